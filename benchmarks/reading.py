@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.timing import best_time, print_table
-from whichk._table.load import load
+from whichk._preprocessing.load import load
 
 BYTES_A_CELL = 9.5
 

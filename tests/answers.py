@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from whichk._decision import Assignment, Border, Decision
+from whichk._preprocessing.load import load
 from whichk._result import Result
-from whichk._table.load import load
 
 AWKWARD = ["<script>alert(1)</script>", "$\\frac{$", "[/bold]", "年龄 Größe"]
 

@@ -19,7 +19,7 @@ from whichk._describe.categories import adjusted_rand
 from whichk._describe.neighbours import shared_rows
 from whichk._describe.projection import project
 from whichk._describe.tally import tally
-from whichk._table.load import load
+from whichk._preprocessing.load import load
 
 
 def traits(result, cluster):

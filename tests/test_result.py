@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import whichk
 from tests.answers import answer, shops
 from tests.datasets import three_blobs
-from whichk._table import fitting
+from whichk._preprocessing import fitting
 
 
 def test_predict_labels_new_rows_and_leaves_empty_ones_out():

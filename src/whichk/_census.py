@@ -12,9 +12,9 @@ from whichk._describe.tally import Tally, regrouped, tally
 from whichk._methods.labelling import Placement, largest_first, renumbered, reordered, write
 from whichk._methods.remote_rows import Cover, Remote
 from whichk._methods.second_look import Decided, FarClusters, look_again
+from whichk._preprocessing.store import Batch, InMemory, Store
 from whichk._rows.runners import Threads
 from whichk._seeds import Seeds
-from whichk._table.store import Batch, InMemory, Store
 from whichk._table.streaming.excerpts import Excerpt, rows_of
 from whichk._table.streaming.streamed import Streamed
 

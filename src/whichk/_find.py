@@ -11,14 +11,14 @@ from whichk._errors import DataError
 from whichk._methods.drawing import draw_sample, foreseen_rows
 from whichk._methods.plan import Method, SampleSize, Step, plan, range_of_k
 from whichk._methods.second_look import Decided
+from whichk._preprocessing.load import ColumnNames, load
+from whichk._preprocessing.options import Reading, Scale
+from whichk._preprocessing.store import AllRows, InMemory, Store
 from whichk._progress import stage
 from whichk._result import Result
 from whichk._rows.points import Metric
 from whichk._rows.runners import is_collection
 from whichk._seeds import SeedLike, Seeds
-from whichk._table.load import ColumnNames, load
-from whichk._table.options import Reading, Scale
-from whichk._table.store import AllRows, InMemory, Store
 from whichk._table.streaming.finding import find_stream
 from whichk._table.streaming.streamed import Streamed
 from whichk._threads import serial_blas

@@ -13,10 +13,10 @@ from whichk._census import COMPACT
 from whichk._decision import NO_CLUSTER, Assignment, Curve, Decision, Labeller, Verdict
 from whichk._describe.tally import Tally, tally
 from whichk._errors import DataError
-from whichk._table.output import PathLike, atomic_output, check_output
-from whichk._table.recipe import Recipe
+from whichk._io.output import PathLike, atomic_output, check_output
+from whichk._preprocessing.recipe import Recipe
+from whichk._preprocessing.table import Table
 from whichk._table.streaming.finding import find_stream
-from whichk._table.table import Table
 from whichk._whole import Whole, added_columns
 
 if TYPE_CHECKING:
@@ -153,7 +153,7 @@ class Result:
             Its suffix gives the format: .csv, .parquet or .xlsx. It may not be the input. Dask's
             workers write .parquet as a folder of partitions.
         """
-        from whichk._table.write import write_labelled
+        from whichk._io.labels import write_labelled
 
         self._check(path)
         has_gaps = bool(self._totals.filled.any())

@@ -10,11 +10,11 @@ import numpy as np
 from whichk._arrays import Bools
 from whichk._census import COMPACT, Census
 from whichk._decision import Assignment
+from whichk._io.output import PathLike
 from whichk._methods.labelling import Placement, rows_of, write
-from whichk._table.output import PathLike
-from whichk._table.store import Batch
+from whichk._preprocessing.store import Batch
+from whichk._preprocessing.table import Table
 from whichk._table.streaming.streamed import Streamed
-from whichk._table.table import Table
 
 FIRMNESS_DIGITS = 4  # in the labels file, which people read
 

@@ -16,14 +16,14 @@ from rich.console import Console
 from whichk._cli.progress import showing_progress
 from whichk._errors import DataError
 from whichk._find import find_k
+from whichk._io.labels import check_labels_output
+from whichk._io.output import check_output
 from whichk._present.formats import plot_format
 from whichk._present.text import print_answer
 from whichk._present.wording import printable
 from whichk._progress import stage
-from whichk._table.output import check_output
 from whichk._table.streaming.finding import input_files
 from whichk._table.streaming.writing import check_partitions_output
-from whichk._table.write import check_labels_output
 
 
 class Outputs(NamedTuple):

@@ -10,10 +10,10 @@ from whichk._arrays import Floats, Ints, kernel_form
 from whichk._cluster.labelled import numbered
 from whichk._errors import DataError
 from whichk._kernels.pairs import is_distance_matrix
+from whichk._preprocessing.arrays import DISTANCE_TOLERANCE, distance_table
+from whichk._preprocessing.fitting import checked_weights
+from whichk._preprocessing.options import Choices
 from whichk._rows.points import Metric, Points
-from whichk._table.arrays import DISTANCE_TOLERANCE, distance_table
-from whichk._table.fitting import checked_weights
-from whichk._table.options import Choices
 
 # Squares of sums of squares must not leave the range of a float.
 _SMALLEST, _LARGEST = 1e-75, 1e75

@@ -14,7 +14,7 @@ from whichk._describe.rows import column_use, named, typical_rows
 from whichk._describe.tally import Tally
 from whichk._errors import listed
 from whichk._evidence import ColumnUse, Evidence, Grouping, Sampling, SomeRows, Source
-from whichk._table.table import Table
+from whichk._preprocessing.table import Table
 
 RANKED_CELLS = 2**21  # every row of 50,000 × 40, or 5,000 rows of 384 columns
 VISIBLE_ROWS = 20  # with fewer sampled rows, a cluster is hard to tell from a few outliers

@@ -6,7 +6,7 @@ from whichk._describe.numbers import describe_numbers
 from whichk._describe.rows import column_use
 from whichk._describe.tally import Tally, tally
 from whichk._evidence import Cluster, Grouping
-from whichk._table.table import Table
+from whichk._preprocessing.table import Table
 
 
 def group(table: Table, rows: Ints | None, labels: Ints, cells: int, totals: Tally | None = None) -> Grouping:

@@ -8,7 +8,7 @@ from whichk._arrays import Floats, Ints
 from whichk._describe.rows import column_use, stratified
 from whichk._describe.tally import Tally, number_columns, ratio
 from whichk._evidence import Profile, Trait
-from whichk._table.table import Table
+from whichk._preprocessing.table import Table
 
 MAX_COLUMNS = 500  # of a wider table, those that differ most between clusters are described
 MAX_ROWS, ROWS_PER_CLUSTER = 50_000, 50

@@ -5,7 +5,7 @@ import numpy as np
 from whichk._arrays import Floats, Ints
 from whichk._describe.tally import by_label
 from whichk._evidence import ColumnUse, Row
-from whichk._table.table import Column, Table
+from whichk._preprocessing.table import Column, Table
 
 TYPICAL_ROWS = 3
 CANDIDATE_CELLS = 2**16  # bounds the search for one cluster's typical rows

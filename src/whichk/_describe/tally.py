@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from whichk._arrays import Floats, Ints
-from whichk._table.cells import RowChoice
-from whichk._table.table import Column, Table
+from whichk._preprocessing.cells import RowChoice
+from whichk._preprocessing.table import Column, Table
 from whichk._threads import parallel_map
 
 BATCH_CELLS = 2**21  # 16 MB of floats

@@ -11,10 +11,10 @@ from whichk._estimators import checks
 from whichk._estimators.stored import outline
 from whichk._find import find_k
 from whichk._methods.plan import Method, SampleSize
+from whichk._preprocessing.load import ColumnNames
 from whichk._rows.points import Metric
 from whichk._rows.runners import is_collection
 from whichk._seeds import SeedLike
-from whichk._table.load import ColumnNames
 
 
 class AutoCluster(ClusterMixin, BaseEstimator):  # type: ignore[misc]

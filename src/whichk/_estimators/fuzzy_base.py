@@ -20,8 +20,8 @@ from whichk._cluster.partition import Partition
 from whichk._errors import DataError
 from whichk._estimators.checks import finite_rows, row_weights, seeds
 from whichk._estimators.stored import Stored, for_each_row, open_stored, parts_of
+from whichk._preprocessing.store import AllRows
 from whichk._rows.points import Points
-from whichk._table.store import AllRows
 from whichk._threads import serial_blas
 
 OfRows = Callable[[Floats, float, Any], Any]  # is given the centres, m and some rows

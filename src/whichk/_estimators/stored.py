@@ -9,15 +9,15 @@ import numpy as np
 from whichk._arrays import Floats, Ints, kernel_form
 from whichk._errors import DataError
 from whichk._estimators import checks
+from whichk._io.stream import Parts
 from whichk._methods.drawing import draw_sample, foreseen_rows
+from whichk._preprocessing.options import Reading
+from whichk._preprocessing.store import AllRows
 from whichk._rows.points import Points
 from whichk._rows.runners import is_collection
 from whichk._seeds import Seeds
-from whichk._table.options import Reading
-from whichk._table.store import AllRows
 from whichk._table.streaming.excerpts import Content
 from whichk._table.streaming.finding import find_stream
-from whichk._table.streaming.parts import Parts
 from whichk._table.streaming.streamed import Streamed
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from whichk._arrays import Floats, Ints, kernel_form
 from whichk._errors import DataError
 from whichk._methods.sample import Sample
+from whichk._preprocessing.store import Batch, Store
 from whichk._rows.points import Points
 from whichk._seeds import Seeds
-from whichk._table.store import Batch, Store
 
 
 def draw_sample(

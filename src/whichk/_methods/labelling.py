@@ -8,7 +8,7 @@ import numpy as np
 
 from whichk._arrays import Bools, Floats, Ints
 from whichk._decision import NO_CLUSTER, Assignment, Decision, Labeller
-from whichk._table.store import Batch
+from whichk._preprocessing.store import Batch
 
 
 @dataclass(frozen=True, eq=False)

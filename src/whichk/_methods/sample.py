@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from whichk._arrays import Bools, Floats
+from whichk._preprocessing.store import AllRows
 from whichk._rows.points import Points
-from whichk._table.store import AllRows
 
 
 @dataclass(frozen=True, eq=False)

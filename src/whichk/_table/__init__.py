@@ -1,1 +1,0 @@
-"""From an input to numbers: reading, column roles and the frozen recipe."""

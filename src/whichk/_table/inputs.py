@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from whichk._errors import DataError
-from whichk._table.options import Reading
+from whichk._preprocessing.options import Reading
 
 
 class Input(NamedTuple):
@@ -28,7 +28,7 @@ def open_input(data: Any, reading: Reading) -> Input:
         return Input("sparse", data)
     name = ""
     if is_path(data):
-        from whichk._table.reading.formats import read_file
+        from whichk._io.formats import read_file
 
         name, data = read_file(data, reading)
     if type(data).__module__.startswith("whichk."):
@@ -37,7 +37,7 @@ def open_input(data: Any, reading: Reading) -> Input:
         data = _as_matrix(data)
         if data.dtype.kind in "biuf":
             return Input("matrix", data, name)
-    from whichk._table.reading.foreign import read_frame
+    from whichk._io.frames import read_frame
 
     return Input("raw", read_frame(data), name)
 

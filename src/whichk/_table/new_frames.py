@@ -6,11 +6,11 @@ import polars as pl
 
 from whichk._arrays import Ints
 from whichk._errors import DataError, did_you_mean, listed
-from whichk._table.frame_cells import FrameCells, flattened, parse_numbers, unread_rows
-from whichk._table.frames import parse_table
-from whichk._table.reading.raw import Raw
-from whichk._table.recipe import Recipe, place
-from whichk._table.spelling import Spelling
+from whichk._io.chunk import Raw
+from whichk._io.notation import Spelling
+from whichk._preprocessing.frame_cells import FrameCells, flattened, parse_numbers, unread_rows
+from whichk._preprocessing.frames import parse_table
+from whichk._preprocessing.recipe import Recipe, place
 
 
 def match_frame(raw: Raw, recipe: Recipe, *, whole_file: bool) -> tuple[FrameCells, list[int], Ints | None]:

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from whichk._table.reading.layout import Text, decoded
+from whichk._io.layout import Text, decoded
 
 LARGEST_BYTES = 2**22  # printed tables are small
 ALIGNED_SHARE = 0.8  # of the lines; the others may be titles

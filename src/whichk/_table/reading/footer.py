@@ -2,7 +2,7 @@
 
 import re
 
-from whichk._table.reading.grid import Row, Top, is_blank, is_word, stripped
+from whichk._io.header import Row, Top, is_blank, is_word, stripped
 
 MAX_FOOTER_ROWS = 40
 TOTAL = (

@@ -8,14 +8,14 @@ from pathlib import Path
 import polars as pl
 
 from whichk._errors import DataError
-from whichk._table.limits import check_width
-from whichk._table.options import Reading
+from whichk._io.chunk import Raw, tidy_names
+from whichk._io.delimited import parse_all, parse_block
+from whichk._io.files import Source, open_source
+from whichk._io.layout import Layout, check_line_lengths, decoded, find_layout
+from whichk._io.limits import check_width
+from whichk._io.splitting import BLANKS, NO_SEPARATOR, split_records
+from whichk._preprocessing.options import Reading
 from whichk._table.reading.aligned import with_tabs
-from whichk._table.reading.layout import Layout, check_line_lengths, decoded, find_layout
-from whichk._table.reading.raw import Raw, tidy_names
-from whichk._table.reading.records import parse_all, parse_block
-from whichk._table.reading.source import Source, open_source
-from whichk._table.reading.splitting import BLANKS, NO_SEPARATOR, split_records
 
 ARFF_START = re.compile(rb"(?i)(?:\xef\xbb\xbf)?(?:[ \t\r]*(?:%[^\n]*)?\n)*+\s*@relation\b")
 # A spreadsheet that opened a file as one column saves each whole line in quotes, from the header on.

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from whichk._arrays import Floats, Ints
-from whichk._table.cells import ALL_ROWS, ArrayCells
-from whichk._table.fitting import checked_weights
+from whichk._preprocessing.cells import ALL_ROWS, ArrayCells
+from whichk._preprocessing.fitting import checked_weights
+from whichk._preprocessing.table import Table
 from whichk._table.streaming.excerpts import Content, length_of, rows_of
-from whichk._table.table import Table
 
 
 class Unread(NamedTuple):

@@ -8,18 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from whichk._io.chunk import Raw
+from whichk._io.delimited import parse_block
+from whichk._io.files import BLOCK_BYTES, Source, as_utf8
+from whichk._io.json_records import JSON_START
+from whichk._io.layout import Layout, check_line_lengths, find_layout
+from whichk._io.limits import MAX_LINE_BYTES
+from whichk._io.splitting import RUNS
+from whichk._io.stream import Cut, File, Piece
+from whichk._preprocessing.options import Reading
 from whichk._progress import stage
 from whichk._rows.runners import Job, Runner
-from whichk._table.limits import MAX_LINE_BYTES
-from whichk._table.options import Reading
-from whichk._table.reading.json_records import JSON_START
-from whichk._table.reading.layout import Layout, check_line_lengths, find_layout
-from whichk._table.reading.raw import Raw
-from whichk._table.reading.records import parse_block
-from whichk._table.reading.source import BLOCK_BYTES, Source, as_utf8
-from whichk._table.reading.splitting import RUNS
 from whichk._table.reading.text import ARFF_START
-from whichk._table.streaming.parts import Cut, File, Piece
 from whichk._table.streaming.raws import unlike_parts
 
 # A cell of text takes 16 bytes or more in memory, twice what a float does.

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from whichk._errors import DataError
+from whichk._io.arrays import array_pieces, is_table
+from whichk._io.stream import Cut, File, Parts
+from whichk._preprocessing.options import Reading
 from whichk._rows.runners import Runner, Threads, is_collection
 from whichk._table.inputs import is_path
-from whichk._table.options import Reading
-from whichk._table.streaming.arrays import array_pieces, is_table
-from whichk._table.streaming.parts import Cut, File, Parts
 
 # Read whole, tables of these sizes take about 700 MB at the peak, and are no quicker for it.
 STREAMED_BYTES, STREAMED_CELLS = 2**27, 2**24
@@ -106,7 +106,7 @@ class _Pieces(NamedTuple):
 def _pieces_of(files: list[File], reading: Reading, runner: Runner) -> _Pieces | None:
     start = files[0].bytes_between(0, 8)
     if start.startswith(b"PAR1"):
-        from whichk._table.streaming.parquet import parquet_pieces
+        from whichk._io.parquet import parquet_pieces
 
         cut = parquet_pieces(files)
         return _Pieces(lambda: cut, sum(cut.lengths) * cut.n_columns <= STREAMED_CELLS)

@@ -8,10 +8,10 @@ import polars as pl
 
 from whichk._arrays import Ints
 from whichk._errors import DataError
-from whichk._table.frame_cells import FrameCells, flattened, parse_numbers, unread_rows
-from whichk._table.reading.raw import Raw
-from whichk._table.recipe import place
-from whichk._table.table import Column, Table
+from whichk._io.chunk import Raw
+from whichk._preprocessing.frame_cells import FrameCells, flattened, parse_numbers, unread_rows
+from whichk._preprocessing.recipe import place
+from whichk._preprocessing.table import Column, Table
 
 QUOTED_CHARACTERS = 30
 

@@ -9,17 +9,17 @@ import numpy as np
 
 from whichk._arrays import Ints
 from whichk._errors import DataError
+from whichk._io.limits import check_length
+from whichk._io.stream import Parts, placed_in_input
+from whichk._preprocessing.fitting import checked_weights, exact_z_scores, profile_rows
+from whichk._preprocessing.load import load
+from whichk._preprocessing.options import Reading
+from whichk._preprocessing.recipe import Measured
+from whichk._preprocessing.store import Batch
+from whichk._preprocessing.table import Table
 from whichk._rows.block import Outcome
-from whichk._table.fitting import checked_weights, exact_z_scores, profile_rows
-from whichk._table.limits import check_length
-from whichk._table.load import load
-from whichk._table.options import Reading
-from whichk._table.recipe import Measured
-from whichk._table.store import Batch
 from whichk._table.streaming.batches import BatchMaker, Unread
 from whichk._table.streaming.excerpts import Content, Excerpt
-from whichk._table.streaming.parts import Parts, placed_in_input
-from whichk._table.table import Table
 
 # Given the numbers of rows and columns, the rising positions of the rows that will be asked for.
 Foresight = Callable[[int, int], Ints]

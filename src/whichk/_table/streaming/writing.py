@@ -11,12 +11,12 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from whichk._errors import DataError
+from whichk._io.labels import SEPARATORS, check_labels_output, with_extra, with_number_types, write_rows
+from whichk._io.output import PathLike, atomic_output
+from whichk._preprocessing.frame_cells import unread_rows
+from whichk._preprocessing.store import Batch
 from whichk._rows.runners import Threads
-from whichk._table.frame_cells import unread_rows
-from whichk._table.output import PathLike, atomic_output
-from whichk._table.store import Batch
 from whichk._table.streaming.streamed import Streamed, on_rows
-from whichk._table.write import SEPARATORS, check_labels_output, with_extra, with_number_types, write_rows
 from whichk._threads import serial_blas
 
 SLICES = 16

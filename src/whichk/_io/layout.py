@@ -1,0 +1,171 @@
+"""A text file's layout, worked out from its head and tail."""
+
+import re
+from dataclasses import dataclass
+from mmap import mmap
+
+import polars as pl
+
+from whichk._arrays import Ints
+from whichk._errors import DataError
+from whichk._io.chunk import Raw, tidy_names
+from whichk._io.header import BODY_ROWS, Row, Top, find_top, is_blank
+from whichk._io.limits import MAX_LINE_BYTES, check_length, check_width
+from whichk._io.notation import BARE_NUMBER
+from whichk._io.splitting import (
+    BLANKS,
+    NO_SEPARATOR,
+    RUNS,
+    SEPARATOR_NAMES,
+    choose_separator,
+    split_records,
+)
+from whichk._preprocessing.options import Reading
+from whichk._table.reading.footer import footer_length, footer_notes
+
+Text = bytes | mmap  # UTF-8, with lines that end in \n or \r\n
+
+HEAD_BYTES, HEAD_LINES, TAIL_LINES = 2**14, 60, 60  # the head has at least so many bytes and so many lines
+PADDING_BYTES = 2**20  # spreadsheets may end a file with thousands of rows of bare separators
+QUICK_GAPS = ["NA", "N/A", "?", "null", "NULL"]
+SEPARATOR_WORDS = {
+    "tab": "\t",
+    "\\t": "\t",
+    "space": BLANKS,
+    "whitespace": BLANKS,
+    " ": BLANKS,
+    "\\s+": BLANKS,
+    "comma": ",",
+    "semicolon": ";",
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    name: str
+    separator: str
+    names: tuple[str, ...]
+    headings: tuple[str, ...]  # as typed; empty without a header
+    min_width: int
+    start: int  # the rows of data are text[start:end]
+    end: int
+    first_line: int  # the line at `start`, from 1
+    bare: frozenset[str] = frozenset()  # columns that begin with bare numbers, and may be parsed as such
+    units: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    quote: str = '"'
+
+    def raw(self, frame: pl.DataFrame, lines: Ints) -> Raw:
+        units = {name: unit for name, unit in zip(self.names, self.units, strict=False) if unit}
+        decimal = (
+            "," if self.separator == ";" else "."
+        )  # spreadsheets use semicolons because commas are taken
+        return Raw(frame, self.headings, lines, self.notes, units, decimal=decimal, may_hold_totals=True)
+
+
+def find_layout(text: Text, name: str, reading: Reading) -> Layout:
+    head_end = _after_lines(text, HEAD_LINES, at_least=HEAD_BYTES)
+    head = decoded(text[:head_end], name).removeprefix("\ufeff")
+    declared = re.match(r'"?sep=(.)"?\r?\n', head)  # Excel's hint
+    given = reading.sep or (declared and declared[1])
+    separator = SEPARATOR_WORDS.get(given, given) if given else choose_separator(head)
+    if separator in ('"', "\n", "\r"):
+        raise DataError(f"{separator!r} cannot be the separator (--sep / sep=).")
+    records = split_records(head, separator)
+    check_width(records.select(pl.col("cells").list.len().max()).item(), name)
+    rows, lines = records["cells"].to_list(), (records["line"] + 1).to_list()
+    if declared:
+        rows[0] = []
+    if all(map(is_blank, rows)):
+        raise DataError(f"{name} is empty. Export or download it again.")
+    top = find_top(rows, reading.header, loose=separator in RUNS)
+    if top.first_data == len(rows) and head_end == len(text):
+        check_length(0, name)
+    first_line = lines[top.first_data] if top.first_data < len(rows) else head.count("\n") + 1
+    start = _after_lines(text, first_line - 1) or (3 if text[:3] == "\ufeff".encode() else 0)
+
+    end, footer = _find_end(text, start, separator, top, name)
+    notes = top.notes(rows, lines, "line")
+    if separator not in (",", NO_SEPARATOR) and not reading.sep:
+        notes.insert(
+            0, f"Cells are separated by {SEPARATOR_NAMES.get(separator, repr(separator))} (--sep / sep=)."
+        )
+    names = tidy_names(top.headings or [""] * top.width)
+    body = [row for row in rows[top.first_data :][:BODY_ROWS] if len(row) == top.width]
+    notes += footer_notes(footer)
+    return Layout(
+        name,
+        separator,
+        tuple(names),
+        top.headings,
+        top.min_width,
+        start,
+        end,
+        first_line,
+        frozenset(names[j] for j in _bare_columns(body, top.numeric, separator)),
+        top.units,
+        tuple(notes),
+    )
+
+
+def _find_end(text: Text, start: int, separator: str, top: Top, name: str) -> tuple[int, list[Row]]:
+    """Where the rows of data end, and the footer's rows."""
+    last_block = text[max(start, len(text) - PADDING_BYTES) :]
+    padding = len(last_block) - len(last_block.rstrip(b" \t\r\n" + separator[:1].encode()))
+    end = _after_lines(text, 1, len(text) - padding)
+    tail_start = max(start, _before_lines(text, TAIL_LINES, end))
+    tail = split_records(decoded(text[tail_start:end], name), separator)
+    rows = tail["cells"].to_list()
+    if footer := footer_length(rows, top):
+        return _after_lines(text, tail["line"][-footer], tail_start), rows[-footer:]
+    if rows[-1][-1].startswith('"') and not last_block.rstrip().endswith(b'"'):
+        raise DataError(f"{name} ends inside quotes, and seems to be cut short. Export it again.")
+    return end, []
+
+
+def _bare_columns(body: list[Row], numeric: tuple[int, ...], separator: str) -> list[int]:
+    columns = ["\n".join(column) + "\n" for column in zip(*body, strict=True)]
+    if not columns or any(re.search("[0-9],[0-9]", column) for column in columns if separator != ","):
+        return []  # beside decimal commas, 1.234 may be a thousand
+    bare = re.compile(f"(?:(?:{BARE_NUMBER}|{'|'.join(map(re.escape, QUICK_GAPS))}|)\n)*+")
+    return [j for j in numeric if bare.fullmatch(columns[j])]
+
+
+def check_line_lengths(text: Text, name: str) -> None:
+    position = 0
+    while len(text) - position > MAX_LINE_BYTES:
+        newline = text.rfind(b"\n", position, position + MAX_LINE_BYTES + 1)
+        if newline < 0:
+            raise DataError(
+                f"{name} has a line longer than the limit of {MAX_LINE_BYTES // 2**20} MB, at byte "
+                f"{position:,}. Save the table with a line for each row, or as Parquet."
+            )
+        position = newline + 1
+
+
+def decoded(block: bytes, name: str, first_line: int = 1) -> str:
+    try:
+        return block.decode()
+    except UnicodeDecodeError as error:
+        line = first_line + block.count(b"\n", 0, error.start)
+        raise DataError(
+            f"{name}, near line {line}, is not UTF-8. Name its encoding (--encoding / encoding=)."
+        ) from None
+
+
+def _after_lines(text: Text, count: int, start: int = 0, at_least: int = 0) -> int:
+    position = start
+    for _ in range(count):
+        position = text.find(b"\n", position) + 1 or len(text)
+        if at_least and position > 4 * MAX_LINE_BYTES:
+            break
+    return position if position >= at_least else text.find(b"\n", at_least) + 1 or len(text)
+
+
+def _before_lines(text: Text, count: int, end: int) -> int:
+    position = end
+    for _ in range(count):
+        position = max(0, text.rfind(b"\n", 0, position))
+        if end - position > 2 * MAX_LINE_BYTES:
+            break
+    return position and position + 1

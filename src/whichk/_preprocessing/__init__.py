@@ -1,0 +1,1 @@
+"""From an input to numbers: reading, column roles and the frozen recipe."""

@@ -1,0 +1,186 @@
+"""The frozen steps from rows to numbers: the same for every method, and for new rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from whichk._arrays import Bools, Floats, Ints, kernel_form
+from whichk._errors import DataError
+from whichk._io.limits import LARGEST_NUMBER
+from whichk._preprocessing.cells import ALL_ROWS, Cells, Projection, RowChoice
+from whichk._preprocessing.options import Reading
+from whichk._preprocessing.scaling import Preparation
+from whichk._rows.points import Metric
+
+if TYPE_CHECKING:
+    from whichk._io.notation import Spelling
+
+INDICATOR = 0.5**0.5  # two rows that differ in one category are then 1 apart: simple matching
+FILL_BLOCK_ROWS = 4096  # bounds the block of distances to the donors
+
+
+class Measured(NamedTuple):
+    values: Floats  # a finite row for each row asked for; it may be a view of the input, so never write to it
+    usable: Bools  # False where most of the row is missing, or it has no direction under cosine
+    gaps: Bools | None  # which cells of `values` were filled; None if none was
+
+
+@dataclass(frozen=True)
+class Ingredient:
+    """An input column that is clustered on."""
+
+    name: str
+    position: int
+    spelling: "Spelling | None" = None  # how its cells are written; None in an array
+    levels: tuple[str, ...] | None = None  # a category's values, each of which becomes a column
+
+    @property
+    def width(self) -> int:
+        return 1 if self.levels is None else len(self.levels)
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    ingredients: tuple[Ingredient, ...]
+    n_input_columns: int
+    metric: Metric = "euclidean"
+    by_name: bool = False  # whether new rows are matched by column name rather than by position
+    reading: Reading = Reading()  # noqa: RUF009  it is frozen
+    projection: Projection | None = None  # for sparse input
+    steps: Preparation = Preparation()  # noqa: RUF009  it is frozen
+    donors: Floats | None = None  # measured rows with no gap; a gap takes the value of the nearest
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The names of the measured columns; a category gives "sex=male" and so on."""
+        return [
+            item.name if level is None else f"{item.name}={level}"
+            for item in self.ingredients
+            for level in item.levels or (None,)
+        ]
+
+    @cached_property
+    def sources(self) -> list[str]:
+        """The input column behind each measured column."""
+        return [item.name for item in self.ingredients for _ in range(item.width)]
+
+    @cached_property
+    def indicators(self) -> Bools:
+        """Which measured columns are levels of a category."""
+        return np.array(
+            [item.levels is not None for item in self.ingredients for _ in range(item.width)], bool
+        )
+
+    @property
+    def preparation(self) -> str:
+        """What `prepare` does, in words."""
+        return self.steps.words
+
+    def prepare(self, measured: Floats) -> Floats:
+        """Measured rows in the space that is clustered, in kernel form."""
+        return self.steps(measured)
+
+    def measure(self, new_rows: object) -> Measured:
+        """Other rows with the same columns: a path, an array, a sparse matrix, a frame or a batch."""
+        from whichk._preprocessing.new_rows import match_columns
+
+        cells, positions, lines = match_columns(new_rows, self)
+        moved = tuple(replace(item, position=p) for item, p in zip(self.ingredients, positions, strict=True))
+        return replace(self, ingredients=moved).measure_cells(cells, ALL_ROWS, lines)
+
+    def positions_among(self, width: int) -> list[int]:
+        """The ingredients' places in unnamed rows, which hold all the input's columns or only the used."""
+        if width == self.n_input_columns:
+            return [item.position for item in self.ingredients]
+        if width == len(self.ingredients) and self.projection is None:
+            return list(range(width))
+        counts = {self.n_input_columns} | ({len(self.ingredients)} if self.projection is None else set())
+        needed = " or ".join(f"{count:,}" for count in sorted(counts))
+        raise DataError(
+            f"The new rows have {width:,} columns, but need {needed}, in the order of the clustered table."
+        )
+
+    def measure_cells(self, cells: Cells, rows: RowChoice, lines: Ints | None = None) -> Measured:
+        values, finite = self.with_gaps(cells, rows, lines)
+        usable, gaps = np.ones(len(values), dtype=bool), None
+        if not finite and (missing := np.isnan(values)).any():
+            gaps = missing
+            usable = self.mostly_known(gaps)
+            values = self._filled(values, gaps)
+        if self.metric == "cosine":
+            usable &= values.any(axis=1)
+        return Measured(kernel_form(values), usable, gaps)
+
+    def mostly_known(self, gaps: Bools) -> Bools:
+        """The rows that have at least half of their ingredients."""
+        enough: Bools = 2 * self.by_ingredient(gaps).sum(axis=1) <= len(self.ingredients)
+        return enough
+
+    def by_ingredient(self, gaps: Bools) -> Bools:
+        """A category is one column, however many levels it has."""
+        return gaps[:, np.cumsum([0] + [item.width for item in self.ingredients[:-1]])]
+
+    def with_gaps(self, cells: Cells, rows: RowChoice, lines: Ints | None) -> tuple[Floats, bool]:
+        """The measured columns with NaN for gaps, and whether there is certainly no gap."""
+        numeric = [item.position for item in self.ingredients if item.levels is None]
+        if len(numeric) == len(self.ingredients):
+            values = cells.numbers(numeric, rows)
+        else:
+            blocks = [
+                _one_hot(cells, item.position, item.levels, rows) for item in self.ingredients if item.levels
+            ]
+            values = np.empty((len(blocks[0]), len(self.columns)))
+            values[:, self.indicators] = np.hstack(blocks)
+            if numeric:
+                values[:, ~self.indicators] = cells.numbers(numeric, rows)
+        flat = values.ravel(order="K")
+        with np.errstate(over="ignore", invalid="ignore"):
+            if flat @ flat < LARGEST_NUMBER**2:  # one quick pass clears nearly every input
+                return values, True
+        self._refuse_infinite(values, rows, lines)
+        return values, False
+
+    def _refuse_infinite(self, values: Floats, rows: RowChoice, lines: Ints | None) -> None:
+        too_large = np.abs(values) > LARGEST_NUMBER
+        if not too_large.any():
+            return
+        row, column = np.unravel_index(too_large.argmax(), too_large.shape)
+        value = values[row, column]
+        what = "an infinite value" if np.isinf(value) else f"{value:g}, which is too large to square,"
+        position = (rows.start or 0) + row * (rows.step or 1) if isinstance(rows, slice) else rows[row]
+        raise DataError(
+            f"Column {self.sources[column]!r} has {what} in {place(int(position), lines)}. Correct the cell, "
+            "empty it to make it a gap, or leave the column out (--ignore / ignore=)."
+        )
+
+    def _filled(self, values: Floats, gaps: Bools) -> Floats:
+        """A column's median would put rows between the clusters, so copy from the most similar row."""
+        if self.donors is None:
+            raise DataError("Precomputed distances cannot have gaps. Give a distance for every pair of rows.")
+        scaled = replace(self.steps, unit_length=False)
+        donors = scaled(self.donors)
+        middle = np.median(donors, axis=0)
+        donors = donors - middle
+        filled, holed = np.array(values, order="C"), np.flatnonzero(gaps.any(axis=1))
+        for start in range(0, len(holed), FILL_BLOCK_ROWS):
+            rows = holed[start : start + FILL_BLOCK_ROWS]
+            known = np.where(gaps[rows], 0.0, scaled(values[rows]) - middle)
+            nearest = (~gaps[rows] @ np.square(donors).T - 2 * known @ donors.T).argmin(axis=1)
+            filled[rows] = np.where(gaps[rows], self.donors[nearest], values[rows])
+        return filled
+
+
+def place(row: int, lines: Ints | None) -> str:
+    """Where a user would look for this row."""
+    return f"row {row} (counting from 0)" if lines is None else f"line {lines[row]}"
+
+
+def _one_hot(cells: Cells, position: int, levels: Sequence[str], rows: RowChoice) -> Floats:
+    """An unseen value has no indicator, and so is equally far from every known one."""
+    codes = cells.levels(position, rows, levels).codes
+    block: Floats = (codes[:, None] == np.arange(len(levels))) * INDICATOR
+    block[codes < 0] = np.nan
+    return block

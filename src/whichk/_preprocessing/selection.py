@@ -1,0 +1,122 @@
+"""Settles which columns are clustered on: the judged roles, then the user's word, then what is left."""
+
+from dataclasses import replace
+
+from whichk._errors import DataError, listed
+from whichk._preprocessing import vocabulary as says
+from whichk._preprocessing.profile import Profile
+from whichk._preprocessing.roles import CODE, FLAG, MAX_NAMED_CODES, ROW_NUMBER, Judgement
+from whichk._preprocessing.table import Column
+from whichk._table.dates import CLOCK_FORMAT
+
+FEW_VALUES = 10
+OUTNUMBERED = 4  # one count beside so many categories is a table of categories
+
+
+def select_columns(
+    profiles: list[Profile],
+    judged: list[Judgement],
+    use: set[str],
+    ignore: set[str],
+    weight: str | None,
+    name: str,
+) -> tuple[list[Column], list[str]]:
+    """Every column with its final role, and notes."""
+    columns = [
+        Column(p.name, *verdict, unit=p.detected.spelling.unit)
+        for p, verdict in zip(profiles, judged, strict=True)
+    ]
+    for j, p in enumerate(profiles):
+        if p.name == weight:
+            columns[j] = replace(columns[j], kind="number", role="weight", reason="the rows' weights")
+        elif p.name in ignore:
+            columns[j] = replace(columns[j], role="ignored", reason="ignored as asked")
+        elif p.name in use:
+            columns[j] = _used(columns[j], p)
+    notes = []
+    used = [p for p, column in zip(profiles, columns, strict=True) if column.role == "used"]
+    spare = [
+        j
+        for j, column in enumerate(columns)
+        if column.role == "category" and profiles[j].distinct <= MAX_NAMED_CODES
+    ]
+    if (
+        not use
+        and all(p.distinct <= FEW_VALUES for p in used)
+        and len(spare) >= max(1, OUTNUMBERED * len(used))
+    ):
+        # Small numbers with nothing beside them, and no name that makes them codes, are what was measured.
+        plain = all(
+            judged[j] in (CODE, FLAG) and not says.CATEGORY.intersection(profiles[j].words) for j in spare
+        )
+        for j in spare:
+            columns[j] = replace(
+                columns[j],
+                kind="number" if plain and judged[j] == CODE else "category",
+                role="used",
+                reason="",
+            )
+        if any(columns[j].kind == "category" for j in spare):
+            notes.append(
+                "For want of measurements, categories are clustered by simple matching (--ignore / ignore=)."
+            )
+    elif not used:
+        _last_resort(columns, profiles, name)
+    return columns, notes
+
+
+def _used(column: Column, p: Profile) -> Column:
+    if not p.filled:
+        raise DataError(f"Column {p.name!r} is empty, so it cannot be used. Leave it out of --use / use=.")
+    unit = column.unit
+    if p.form == "date":
+        unit = "minutes" if p.detected.spelling.date_format == CLOCK_FORMAT else "days since 1970"
+    numeric = p.form == "date" or (
+        column.kind != "category" and (p.form == "number" or p.detected.number_share >= 0.5)
+    )
+    return Column(p.name, "number" if numeric else "category", "used", unit=unit)
+
+
+def _last_resort(columns: list[Column], profiles: list[Profile], name: str) -> None:
+    """Equal rows are one cluster, and sparse numbers are better than none; otherwise there is no table."""
+    for reasons in (("nearly constant", "mostly empty"), ("constant",)):
+        found = [
+            j for j, column in enumerate(columns) if column.reason in reasons and column.kind == "number"
+        ]
+        if found and (reasons != ("constant",) or len(found) == len(columns) > 1):
+            for j in found:
+                columns[j] = _used(columns[j], profiles[j])
+            return
+    aside = listed([f"{column.name[:40]!r} ({column.reason})" for column in columns], 8)
+    hint = (
+        "If it has more columns than that, name the separator (--sep / sep=)."
+        if len(columns) == 1
+        else "Name the columns to use (--use / use=)."
+    )
+    raise DataError(f"{name} has no usable column to cluster on: {aside}. {hint}")
+
+
+def row_names(columns: list[Column], profiles: list[Profile]) -> str | None:
+    """Names before IDs, and a column that says it holds names before one that does not."""
+    ranked = [
+        (
+            column.role != "name",
+            p.form != "text",
+            not says.NAME.intersection(p.words),
+            column.reason == ROW_NUMBER.reason,
+            j,
+        )
+        for j, (column, p) in enumerate(zip(columns, profiles, strict=True))
+        if column.role in ("name", "id")
+    ]
+    return columns[min(ranked)[-1]].name if ranked else None
+
+
+def names_differ(columns: list[Column]) -> bool:
+    """Whether the used columns are named for different things, unlike x and y, or pixel1 and pixel2."""
+    used = [column for column in columns if column.role == "used"]
+    stems = {says.stem_of(column.name) for column in used}
+    alike = (len(stems) == 1 and None not in stems) or all(
+        column.name.lower() in says.AXES for column in used
+    )
+    return not alike or len({column.unit for column in used}) > 1
