@@ -19,21 +19,60 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 
-class _Shared:
-    """What all callers in this process have in common. A forked child starts afresh."""
+class _BlasLimit:
+    """Keeps libraries at one thread from the first entry to the last exit, whichever threads make them."""
 
+    def __init__(self, per_thread: bool) -> None:
+        self._per_thread = per_thread
+        self._lock = threading.Lock()
+        self._holders = 0
+        self._before: dict[Any, int] = {}
+
+    def __enter__(self) -> list[int]:
+        """The counts that the libraries had."""
+        with self._lock:
+            if self._holders == 0:
+                libraries = (each for each in _blas_libraries() if _is_per_thread(each) == self._per_thread)
+                self._before = {library: library.get_num_threads() for library in libraries}
+                for library in self._before:
+                    _set_threads(library, 1)
+            self._holders += 1
+            return list(self._before.values())
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if self._holders == 0:
+                self.restore()
+
+    def restore(self) -> None:
+        while self._before:
+            library, count = self._before.popitem()
+            if library.get_num_threads() == 1:  # any other count was set meanwhile, and is newer than ours
+                _set_threads(library, count)
+
+
+class _ThreadState(threading.local):
     def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.holders = 0
-        self.threads = 1
-        self.before: list[tuple[Any, int]] = []
+        self.limit = _BlasLimit(per_thread=True)
+        self.busy = False
+
+
+class _ProcessState:
+    def __init__(self) -> None:
+        self.limit = _BlasLimit(per_thread=False)
         self.pool = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="whichk")
-        self.local = threading.local()
+        self.local = _ThreadState()
+
+    def reset_after_fork(self) -> None:
+        """The threads that held the limit and ran the pool do not exist in the child."""
+        self.limit.restore()
+        _ProcessState.__init__(self)
 
 
-_shared = _Shared()
+_shared = _ProcessState()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: _Shared.__init__(_shared))
+    os.register_at_fork(after_in_child=_shared.reset_after_fork)
 
 
 @cache
@@ -43,29 +82,28 @@ def _blas_libraries() -> list[Any]:
     return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
+def _is_per_thread(library: Any) -> bool:
+    """Whether threadpoolctl sets its count for the calling thread alone."""
+    api: str = library.internal_api
+    return api == "mkl" or (api == "openblas" and library.threading_layer == "openmp")
+
+
+def _set_threads(library: Any, count: int) -> None:
+    # From threadpoolctl 3.8, OpenBLAS's public setter makes its first caller the controlling thread and ignores
+    # all others. Our limit outlives the thread that set it, and must neither need that control nor keep it.
+    getattr(library, "_real_set_num_threads", library.set_num_threads)(count)
+
+
 @contextmanager
 def serial_blas() -> Iterator[int]:
-    """Hold BLAS at one thread, and yield how many threads whichk may use. Nests freely."""
-    with _shared.lock:
-        if _shared.holders == 0:
-            _shared.before = [(library, library.get_num_threads()) for library in _blas_libraries()]
-            _shared.threads = min((count for _, count in _shared.before), default=os.cpu_count() or 1)
-            for library, _ in _shared.before:
-                library.set_num_threads(1)
-        _shared.holders += 1
-    try:
-        yield _shared.threads
-    finally:
-        with _shared.lock:
-            _shared.holders -= 1
-            if _shared.holders == 0:
-                for library, count in _shared.before:
-                    library.set_num_threads(count)
+    """Hold BLAS at one thread, and yield how many threads whichk may use. Nests and overlaps freely."""
+    with _shared.limit as of_process, _shared.local.limit as of_thread:
+        yield min(of_process + of_thread, default=os.cpu_count() or 1)
 
 
 def parallel_map(task: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
     """`task` of each item, in order. One item, or a call from inside another task, runs inline."""
-    if getattr(_shared.local, "busy", False):
+    if _shared.local.busy:
         return [task(item) for item in items]
     outcomes: list[Any] = [None] * len(items)
     waiting = list(reversed(range(len(items))))
@@ -83,8 +121,12 @@ def parallel_map(task: Callable[[Item], Outcome], items: Sequence[Item]) -> list
             waiting.clear()  # after an error or Ctrl-C the other threads take nothing more
             _shared.local.busy = False
 
+    def work_in_pool() -> None:
+        with _shared.local.limit:
+            work()
+
     with serial_blas() as threads:
-        helpers = [_shared.pool.submit(work) for _ in range(min(threads, len(items)) - 1)]
+        helpers = [_shared.pool.submit(work_in_pool) for _ in range(min(threads, len(items)) - 1)]
         work()
         for helper in helpers:
             if not helper.cancel():
