@@ -251,3 +251,12 @@ def test_the_table_in_the_docs_follows_the_catalog():
     shown = criteria_table.PAGE.read_text(encoding="utf-8")
 
     assert shown == criteria_table.page_with_tables(), "run: python -m benchmarks.criteria_table"
+
+
+def test_the_conventions_that_differ_from_those_of_r():
+    rows, labels = np.array([[0.0], [0], [3], [11]]), np.array([0, 0, 0, 1])
+
+    # The centres are 1 and 11, the mean distances to them 4/3 and 0, and the mean of the rows 3.5.
+    assert whichk.scores.davies_bouldin(rows, labels) == pytest.approx(4 / 3 / 10)
+    assert whichk.scores.fukuyama_sugeno(rows, np.eye(2)[labels]) == pytest.approx(6 - 3 * 2.5**2 - 7.5**2)
+    assert prediction_strength(labels, labels, np.ones(4), 2) == 0
