@@ -5,22 +5,26 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import cdist
+from sklearn import config_context
 from sklearn.cluster import DBSCAN, AgglomerativeClustering, Birch, KMeans, SpectralClustering
 from sklearn.decomposition import PCA
-from sklearn.metrics import adjusted_rand_score
+from sklearn.manifold import TSNE, Isomap
+from sklearn.metrics import adjusted_rand_score, pairwise_distances, silhouette_score
 from sklearn.mixture import BayesianGaussianMixture, GaussianMixture
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import FunctionTransformer, KBinsDiscretizer, StandardScaler
 
 import whichk
-from tests.datasets import three_blobs
+from tests.datasets import three_blobs, three_repeated_rows
 from whichk import DataError
 from whichk._cluster.choice import choose_clusterer
+from whichk._criteria.catalog import CATALOG
 from whichk._rows.points import Points
 from whichk._seeds import Seeds
 
 ROWS, TRUTH = three_blobs()
 WEIGHTS = np.arange(150) % 3 + 1.0
+NOISY = np.c_[ROWS, 3 * np.random.default_rng(1).normal(size=(150, 15))]
 
 
 def average_linkage(rows, k):
@@ -101,6 +105,101 @@ def test_weights_are_passed_on():
     assert len(set(fitted(pipeline, [3], heavy)[3].labels[TRUTH == 0])) == 3
 
 
+@pytest.mark.parametrize(
+    "last", [KMeans(n_init=3, random_state=0), GaussianMixture(random_state=0)], ids=repr
+)
+def test_every_criterion_scores_a_pipeline_where_it_clustered(last):
+    options = {"method": list(CATALOG), "k": range(1, 5), "scale": False}
+    projected = PCA(2).fit_transform(NOISY)
+
+    piped = whichk.find_k(NOISY, clusterer=make_pipeline(PCA(2), last), **options)
+    direct = whichk.find_k(projected, clusterer=last, **options)
+
+    assert piped.criteria["silhouette"].scores[3] == pytest.approx(silhouette_score(projected, TRUTH))
+    for name, curve in direct.criteria.items():
+        assert piped.criteria[name].scores == pytest.approx(curve.scores, nan_ok=True), name
+    assert_allclose(piped.firmness, direct.firmness)
+    assert_allclose(piped.decision.space, projected, atol=1e-9)
+    assert any("after the pipeline's PCA" in note for note in piped.to_dict()["notes"])
+
+
+@pytest.mark.parametrize(
+    ("leading", "rest"),
+    [
+        (PCA(2).set_output(transform="pandas"), [AgglomerativeClustering()]),
+        (make_pipeline(PCA(2), KBinsDiscretizer(3, strategy="uniform")), [KMeans(n_init=5)]),
+        (
+            PCA(2),
+            [
+                FunctionTransformer(pairwise_distances),
+                AgglomerativeClustering(metric="precomputed", linkage="average"),
+            ],
+        ),
+    ],
+    ids=["frame", "sparse", "distances"],
+)
+def test_a_pipeline_is_scored_on_its_last_coordinates(leading, rest):
+    result = whichk.find_k(NOISY, "silhouette", k=3, clusterer=make_pipeline(leading, *rest), scale=False)
+
+    expected = silhouette_score(leading.fit_transform(NOISY), result.labels)
+    assert result.criteria["silhouette"].scores[3] == pytest.approx(expected)
+    assert_array_equal(result.predict(NOISY[::7]), result.labels[::7])
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "precomputed"])
+def test_a_far_row_does_not_shape_the_steps_of_a_pipeline(metric):
+    rows, step = np.r_[ROWS, [[1e4, 0]]], Isomap(n_neighbors=149, metric=metric)
+    data = cdist(rows, rows) if metric == "precomputed" else rows
+
+    result = whichk.find_k(
+        data, "silhouette", k=range(2, 5), clusterer=make_pipeline(step, KMeans()), metric=metric, scale=False
+    )
+
+    assert result.labels[-1] == -1
+    assert result.criteria["silhouette"].scores[3] == pytest.approx(silhouette_score(ROWS, TRUTH))
+    assert "3 clusters" in str(result)
+
+
+def test_equal_rows_stay_equal_through_a_pipeline():
+    rounding = FunctionTransformer(lambda rows: rows + 1e-15 * np.arange(len(rows))[:, None])
+    result = whichk.find_k(three_repeated_rows(), "elbow", clusterer=make_pipeline(rounding, KMeans()))
+    assert (result.k, result.verdict) == (3, "clear")
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [(PCA(9), "pipeline's PCA failed"), (FunctionTransformer(lambda rows: rows + np.inf), "NaN or infinity")],
+)
+def test_a_step_that_fails_is_reported(step, message):
+    with pytest.raises(DataError, match=message):
+        whichk.find_k(ROWS, "silhouette", clusterer=make_pipeline(step, KMeans()))
+
+
+@pytest.mark.parametrize("last", [KMeans(), whichk.FuzzyCMeans(), GaussianMixture()], ids=repr)
+def test_a_weighted_pipeline_gives_the_same_under_metadata_routing(last):
+    def scores():
+        spec = make_pipeline(StandardScaler(), make_pipeline(PCA(2), last))
+        result = whichk.find_k(NOISY, ["silhouette", "cv"], k=range(2, 5), clusterer=spec, weights=WEIGHTS)
+        return [curve.scores for curve in result.criteria.values()]
+
+    with config_context(enable_metadata_routing=True):
+        routed = scores()
+
+    assert routed == [pytest.approx(curve) for curve in scores()]
+
+
+@pytest.mark.parametrize("wrap", [lambda step: step, make_union], ids=["alone", "in a union"])
+@pytest.mark.parametrize("requested", [True, False])
+def test_a_transformer_gets_the_weights_if_it_requests_them(wrap, requested):
+    weights = np.where(TRUTH == 0, 5.5, 1.0)
+    with config_context(enable_metadata_routing=True):
+        spec = make_pipeline(wrap(StandardScaler().set_fit_request(sample_weight=requested)), KMeans())
+        result = whichk.find_k(ROWS, "silhouette", k=3, clusterer=spec, weights=weights, scale=False)
+
+    expected = StandardScaler().fit(ROWS, sample_weight=weights if requested else None).transform(ROWS)
+    assert_allclose(result.decision.space, expected)
+
+
 def test_whole_weights_become_repeats_and_others_are_refused():
     repeated = fitted(GaussianMixture(), [4], rows=ROWS.repeat(WEIGHTS.astype(int), 0))[4]
     assert fitted(GaussianMixture(), [4], WEIGHTS)[4].log_likelihood == pytest.approx(repeated.log_likelihood)
@@ -137,6 +236,7 @@ def test_precomputed_distances_reach_a_clusterer_that_takes_them():
         (SpectralClustering(affinity="precomputed"), "precomputed", "precomputed distances"),
         (KMeans, "euclidean", r"KMeans\(\)"),
         (DBSCAN(), "euclidean", "no n_clusters"),
+        (make_pipeline(TSNE(), KMeans()), "euclidean", "TSNE has no transform"),
         (PCA(), "euclidean", "gives no labels"),
         (3, "euclidean", "type int"),
         (lambda rows: TRUTH, "euclidean", r"\(X, k\)"),

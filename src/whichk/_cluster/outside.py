@@ -9,11 +9,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from whichk._arrays import Floats, kernel_form
+from whichk._arrays import Floats, Ints, kernel_form
+from whichk._cluster import pipeline
 from whichk._cluster.labelled import (
     assign_by_memberships,
     numbered,
@@ -23,9 +24,9 @@ from whichk._cluster.labelled import (
 )
 from whichk._cluster.partition import Clusterer, Partition
 from whichk._decision import NO_CLUSTER, Assignment
-from whichk._errors import DataError
+from whichk._errors import DataError, listed
 from whichk._rows.points import Metric, Points
-from whichk._rows.repeats import repeated_rows
+from whichk._rows.repeats import repeated_rows, unique_rows
 from whichk._seeds import Seeds
 
 _SEED_PARAMETERS = ("random_state", "rng", "seed")
@@ -35,13 +36,50 @@ def outside_clusterer(spec: Any, metric: Metric) -> Clusterer:
     if isinstance(spec, type):
         raise DataError(f"clusterer is the class {spec.__name__}. Give an instance: {spec.__name__}().")
     if hasattr(spec, "get_params") and hasattr(spec, "fit"):
-        return _Estimator(spec, metric)
+        return _Estimator(pipeline.steps_of(spec), metric)
     if callable(spec):
         return _Function(spec)
     raise DataError(
         "clusterer must be a name such as 'ward', a scikit-learn clusterer or a function f(X, k) that "
         f"returns labels, not a value of type {type(spec).__name__}."
     )
+
+
+class ClusteringSpace(NamedTuple):
+    """The rows as the clusterer sees them, which is where its clusters must be scored."""
+
+    points: Points
+    clusterer: Clusterer
+    transformers: Sequence[Any] = ()  # fitted; they take prepared rows to this space
+    notes: tuple[str, ...] = ()
+
+    def of(self, values: Floats, columns: Ints | None) -> Floats:
+        """Prepared rows in this space. Of precomputed distances, the steps were fitted to these `columns`."""
+        if not self.transformers:
+            return values
+        return _to_space(self.transformers, values if columns is None else values[:, columns])
+
+    def assigner(self, partition: Partition) -> Callable[[Floats], Assignment]:
+        """Places prepared rows by a partition of this space. It holds no clusterer, which may not pickle."""
+        assert partition.assign is not None
+        return partial(_assign_in_space, self.transformers, partition.assign)
+
+
+def clustering_space(points: Points, clusterer: Clusterer, seeds: Seeds) -> ClusteringSpace:
+    """A pipeline's leading steps are fitted once, for all k. Other clusterers take the rows as they are."""
+    if isinstance(clusterer, _Estimator):
+        return clusterer.split(points, seeds)
+    return ClusteringSpace(points, clusterer)
+
+
+def _to_space(transformers: Sequence[Any], values: Floats) -> Floats:
+    return pipeline.coordinates(pipeline.transformed(transformers, values)) if transformers else values
+
+
+def _assign_in_space(
+    transformers: Sequence[Any], assign: Callable[[Floats], Assignment], values: Floats
+) -> Assignment:
+    return assign(_to_space(transformers, values))
 
 
 class _Outside(ABC):
@@ -53,19 +91,14 @@ class _Outside(ABC):
 
     def fit(self, points: Points, ks: Sequence[int], seeds: Seeds) -> dict[int, Partition]:
         """A k that the clusterer refuses is marked as flawed. One that refuses every k is an error."""
-        rows = np.arange(len(points)) if self._takes_weights else repeated_rows(points.weights, self._title)
-        given = points if len(rows) == len(points) else points.take(rows)
-        firsts = np.searchsorted(rows, np.arange(len(points)))
-        weights = points.weights if self._takes_weights and (points.weights != 1).any() else None
+        given, weights, firsts = self._input(points)
         partitions, refusal = {}, None
         for k in ks:
             if k == 1 and self.name not in ("mixture", "fuzzy"):  # many clusterers refuse to make one cluster
                 partitions[k] = _one_cluster(points)
                 continue
             try:
-                model, labels = self._run(
-                    given.values.copy(), weights, k, int(seeds.stream(k).integers(2**31))
-                )
+                model, labels = self._run(given.values.copy(), weights, k, _seed(seeds, k))
             except ValueError as error:
                 partitions[k] = replace(_one_cluster(points, k), flaw=f"{self._title} failed: {error}")
                 refusal = refusal or (k, error)
@@ -80,6 +113,13 @@ class _Outside(ABC):
         if refusal and not self._has_worked:
             raise DataError(f"{self._title} failed at k = {refusal[0]}: {refusal[1]}") from refusal[1]
         return partitions
+
+    def _input(self, points: Points) -> tuple[Points, Floats | None, Ints]:
+        """The rows and the weights to give it, and where each of the points lies among those rows."""
+        rows = np.arange(len(points)) if self._takes_weights else repeated_rows(points.weights, self._title)
+        given = points if len(rows) == len(points) else points.take(rows)
+        weights = points.weights if self._takes_weights and (points.weights != 1).any() else None
+        return given, weights, np.searchsorted(rows, np.arange(len(points)))
 
     @abstractmethod
     def _run(self, values: Floats, weights: Floats | None, k: int, seed: int) -> tuple[Any, Any]:
@@ -114,13 +154,16 @@ class _Function(_Outside):
 
 
 class _Estimator(_Outside):
-    def __init__(self, estimator: Any, metric: Metric) -> None:
-        from sklearn.base import clone
+    def __init__(self, steps: list[Any], metric: Metric) -> None:
         from sklearn.utils.validation import has_fit_parameter
 
-        steps = _steps(estimator)
-        prefix, last = steps[-1]
+        last = steps[-1]
         title, options = type(last).__name__, last.get_params(deep=False)
+        if unable := [step for step in steps[:-1] if not hasattr(step, "transform")]:
+            raise DataError(
+                f"{type(unable[0]).__name__} has no transform, so it cannot be a step of the pipeline. "
+                "Apply it first, and give its output as the data."
+            )
         if not (hasattr(last, "fit_predict") or hasattr(last, "predict")):
             raise DataError(f"{title} gives no labels. Give a clusterer, or a Pipeline that ends in one.")
         count = next((name for name in ("n_clusters", "n_components", "k") if name in options), None)
@@ -129,7 +172,7 @@ class _Estimator(_Outside):
                 f"{title} has no n_clusters or n_components, so it cannot be run at each k. Score its "
                 "own labels with whichk.scores, or give a function f(X, k) that sets it up for k clusters."
             )
-        if metric == "precomputed" and not _takes_distances(steps[0][1]):
+        if metric == "precomputed" and not pipeline.takes_distances(steps[0]):
             raise DataError(
                 f"{title} would read the precomputed distances as something else. "
                 "Set its metric='precomputed' if it has one, or use 'ward'."
@@ -139,65 +182,66 @@ class _Estimator(_Outside):
         if "m" in options and hasattr(last, "predict_proba"):
             kind = "fuzzy"
         super().__init__(title, has_fit_parameter(last, "sample_weight"), kind)
-        self._estimator, self._count = clone(estimator), prefix + count
-        self._weighted = [
-            at + "sample_weight" for at, step in steps if has_fit_parameter(step, "sample_weight")
-        ]
-        self._unseeded = [
-            name
-            for name, value in estimator.get_params().items()
-            if name.endswith("random_state") and value is None
-        ]
+        self._steps, self._count = steps, count
+
+    def split(self, points: Points, seeds: Seeds) -> ClusteringSpace:
+        n_leading = pipeline.count_coordinate_steps(self._steps)
+        leading, rest = self._steps[:n_leading], self._steps[n_leading:]
+        if not leading:
+            return ClusteringSpace(points, self)
+        given, weights, firsts = self._input(points)
+        names = listed(type(step).__name__ for step in leading)
+        try:
+            fitted, output = pipeline.fit_transformers(
+                leading, given.values.copy(), weights, _seed(seeds, "steps")
+            )
+        except ValueError as error:
+            raise DataError(f"The pipeline's {names} failed: {error}") from error
+        # Rounding in a matrix product must not part equal rows.
+        rows, kinds = unique_rows(points)
+        values = pipeline.coordinates(output)[firsts[rows[kinds]]]
+        note = f"The rows were clustered and scored after the pipeline's {names}."
+        return ClusteringSpace(Points(values, points.weights), _Estimator(rest, "euclidean"), fitted, (note,))
 
     def _run(self, values: Floats, weights: Floats | None, k: int, seed: int) -> tuple[Any, Any]:
-        from sklearn.base import clone
-
-        model = clone(self._estimator).set_params(**{self._count: k}, **dict.fromkeys(self._unseeded, seed))
-        options = {} if weights is None else {name: weights.copy() for name in self._weighted}
-        if hasattr(model, "fit_predict"):
-            return model, model.fit_predict(values, **options)
-        return model, model.fit(values.copy(), **options).predict(values)
+        fitted, values = pipeline.fit_transformers(self._steps[:-1], values, weights, seed)
+        last = pipeline.seeded_clone(self._steps[-1], seed).set_params(**{self._count: k})
+        options = {} if weights is None else {"sample_weight": weights.copy()}
+        if hasattr(last, "fit_predict"):
+            return _FittedSteps(fitted, last), last.fit_predict(values, **options)
+        return _FittedSteps(fitted, last), last.fit(values.copy(), **options).predict(values)
 
     def _partition(self, points: Points, model: Any, given: np.ndarray, k: int) -> Partition:
         hard = super()._partition(points, model, given, k)
-        if hard.flaw or points.metric == "precomputed" or not hasattr(model, "predict"):
+        if hard.flaw or points.metric == "precomputed" or not hasattr(model.last, "predict"):
             return hard
         if self.name not in ("mixture", "fuzzy"):
             codes = dict(zip(given.tolist(), hard.labels.tolist(), strict=True))
             return replace(hard, assign=partial(_assign_by_predict, model, codes, hard.centres))
-        assign, last = partial(_assign_by_probabilities, model), _steps(model)[-1][1]
-        memberships = kernel_form(model.predict_proba(points.values.copy()))
+        assign, last = partial(_assign_by_probabilities, model), model.last
+        memberships = kernel_form(model.call("predict_proba", points.values))
         soft = replace(
             partition_from_memberships(points, memberships, getattr(last, "m_", 1.0)), assign=assign
         )
         if self.name == "fuzzy":
             return soft
-        seen = _as_seen_by_last_step(model, points.values.copy())
-        log_densities = last.score_samples(seen)
-        n_parameters = round((last.bic(seen) + 2 * log_densities.sum()) / math.log(len(seen)))
+        log_densities, bic = model.call("score_samples", points.values), model.call("bic", points.values)
+        n_parameters = round((bic + 2 * log_densities.sum()) / math.log(len(points)))
         log_likelihood = float(points.weights @ log_densities)
         # Components may share a centre, and differ in their spread.
         return replace(soft, log_likelihood=log_likelihood, n_parameters=n_parameters, flaw="")
 
 
-def _steps(estimator: Any, prefix: str = "") -> list[tuple[str, Any]]:
-    """The estimators in a nested `Pipeline`, each with the prefix of its parameters."""
-    if not hasattr(estimator, "steps"):
-        return [(prefix, estimator)]
-    real = [(name, step) for name, step in estimator.steps if hasattr(step, "fit")]
-    return [found for name, step in real for found in _steps(step, f"{prefix}{name}__")]
+class _FittedSteps(NamedTuple):
+    transformers: list[Any]
+    last: Any
+
+    def call(self, method: str, values: Floats) -> Any:
+        return getattr(self.last, method)(pipeline.transformed(self.transformers, values))
 
 
-def _takes_distances(estimator: Any) -> bool:
-    options = estimator.get_params(deep=False)
-    given = (str(options.get(name)) for name in ("metric", "dissimilarity"))
-    return "precomputed" in given or options.get("affinity") == "precomputed_nearest_neighbors"
-
-
-def _as_seen_by_last_step(model: Any, values: Any) -> Any:
-    for _, step in _steps(model)[:-1]:
-        values = step.transform(values)
-    return values
+def _seed(seeds: Seeds, key: str | int) -> int:
+    return int(seeds.stream(key).integers(2**31))
 
 
 def _one_cluster(points: Points, k: int = 1) -> Partition:
@@ -209,11 +253,13 @@ def _assign_to_first(values: Floats) -> Assignment:
     return Assignment(np.zeros(len(values), np.int64), np.ones(len(values)))
 
 
-def _assign_by_predict(model: Any, codes: dict[Any, int], centres: Floats, values: Floats) -> Assignment:
-    names, positions = np.unique(model.predict(values.copy()), return_inverse=True)
+def _assign_by_predict(
+    model: _FittedSteps, codes: dict[Any, int], centres: Floats, values: Floats
+) -> Assignment:
+    names, positions = np.unique(model.call("predict", values), return_inverse=True)
     labels = np.array([codes.get(name, NO_CLUSTER) for name in names.tolist()], np.int64)[positions]
     return with_firmness(labels, centres, values)
 
 
-def _assign_by_probabilities(model: Any, values: Floats) -> Assignment:
-    return assign_by_memberships(kernel_form(model.predict_proba(values.copy())))
+def _assign_by_probabilities(model: _FittedSteps, values: Floats) -> Assignment:
+    return assign_by_memberships(kernel_form(model.call("predict_proba", values)))

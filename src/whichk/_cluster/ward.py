@@ -14,6 +14,7 @@ from whichk._kernels import ward as kernels
 from whichk._progress import stage
 from whichk._rows.pairs import pairs_of
 from whichk._rows.points import Points
+from whichk._rows.repeats import unique_rows
 from whichk._seeds import Seeds
 from whichk._threads import parallel_map
 
@@ -58,7 +59,7 @@ class Ward:
 def ward_tree(points: Points) -> Tree:
     """Precomputed distances are taken as Euclidean, as in SciPy and R's "ward.D2"."""
     by_gaps = points.metric == "precomputed"
-    rows, slots = _distinct_by_distance(points.values) if by_gaps else _distinct(points.values)
+    rows, slots = unique_rows(points)
     n = len(rows)
     if by_gaps:
         places = np.square(points.values if n == len(points) else points.take(rows).values)
@@ -108,20 +109,3 @@ def _list_by_tiles(forest: kernels.Forest, live: Ints) -> int:
 
     parallel_map(list_block, [a for a, block in enumerate(pairs.blocks) if block.start < count])
     return count
-
-
-def _distinct(values: Floats) -> tuple[Ints, Ints]:
-    """One row of each kind and each row's kind, in an order that the values fix, so that ties fall alike."""
-    records = (values + 0.0).view(np.dtype((np.void, values[0].nbytes)))
-    _, rows, kinds = np.unique(records.ravel(), return_index=True, return_inverse=True)
-    return rows, kinds
-
-
-def _distinct_by_distance(distances: Floats) -> tuple[Ints, Ints]:
-    """Two rows that are 0 apart are of one kind only if all their other distances agree too."""
-    twins = distances.argmin(axis=1)
-    for row in np.flatnonzero(twins != np.arange(len(twins))):
-        if not np.array_equal(distances[row], distances[twins[row]]):
-            twins[row] = row
-    _, rows, kinds = np.unique(twins, return_index=True, return_inverse=True)
-    return rows, kinds

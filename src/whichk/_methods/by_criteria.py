@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whichk._arrays import Floats
+from whichk._cluster.outside import clustering_space
 from whichk._cluster.partition import Clusterer
 from whichk._criteria.bends import LOOK_AHEAD, bends
 from whichk._criteria.criterion import Criterion
@@ -65,12 +66,13 @@ def decide(
     far, fence = find_far_rows(points)
     kept = np.flatnonzero(~far) if far.any() else None
     all_rows = sample.all_rows and sample.all_rows.without(fence.excludes if fence else None)
-    sweep = Sweep(points if kept is None else points.take(kept), clusterer, seeds, all_rows)
+    space = clustering_space(points if kept is None else points.take(kept), clusterer, seeds)
+    sweep = Sweep(space.points, space.clusterer, seeds, all_rows)
     sweep.shared(TABLE_ROWS, lambda: max(sample.total_weight or 0.0, float(points.weights.sum())))
     n_distinct = len(distinct_rows(sweep))
     one_k = ks is not None and len(ks) == 1
     ks, limits = clipped(ks, n_distinct)
-    notes += [*far_rows_notes(far), *limits]
+    notes += [*far_rows_notes(far), *space.notes, *limits]
 
     curves = _with_exact_fit(evaluate(criteria, sweep, ks), criteria, sweep, ks)
     measured = sample.measured if kept is None else sample.measured[kept]
@@ -88,9 +90,8 @@ def decide(
         raise DataError(f"The clusterer called every row noise at k = {answer.k}. Try other settings for it.")
     if len(filled) != answer.k:
         notes.append(f"Asked for {answer.k} clusters, the clusterer gave {len(filled)}.")
-    assert partition.assign is not None
     columns = kept if points.metric == "precomputed" else None
-    placer = Placer(sample.prepare, partition.assign, filled, partition.k, fence, columns)
+    placer = Placer(sample.prepare, space.assigner(partition), filled, partition.k, fence, columns)
     segmentation = _segmentation(sweep) if len(filled) == 1 else None
     scored = curves[answer.lead.name].scores if answer.lead and not answer.lead.own_top else {}
     nearby = [k for k in scored if abs(k - answer.k) <= _NEIGHBOURS or k in answer.alternatives]
@@ -102,7 +103,7 @@ def decide(
         assignment=placer.of_sample(partition, points.values, far),
         labeller=placer,
         labels_at=LabelsAt(drawing, far, n_distinct, [answer.k, segmentation or answer.k, *nearby]),
-        space=points.values,
+        space=space.of(points.values, columns),
         view=_view(sample),
         criteria=curves,
         segmentation=segmentation,
