@@ -17,9 +17,8 @@ from benchmarks import published
 from benchmarks.published import INDICES, PERCENTS
 from benchmarks.timing import print_table
 from whichk import SAFCM
-from whichk._cluster.density import measure_density
-from whichk._cluster.fuzzy import fuzzy_c_means
-from whichk._cluster.seeding import random_start
+from whichk._cluster.density_peaks import measure_density
+from whichk._cluster.fuzzy import fuzzy_c_means, random_start
 from whichk._methods.safcm.ceilings import affinity_ceiling, square_root_ceiling
 from whichk._rows.points import Points
 from whichk._seeds import Seeds

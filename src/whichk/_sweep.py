@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
 from whichk._cluster.partition import Clusterer, Partition
-from whichk._cluster.settling import settled
+from whichk._cluster.refinement import refined
 from whichk._rows.block import Rows
 from whichk._rows.points import Points
 from whichk._seeds import Seeds
@@ -28,7 +28,7 @@ class Sweep:
         if missing := [k for k in wanted if k not in self._partitions]:
             fitted = self.clusterer.fit(self.points, missing, self.seeds.child("fit"))
             self._partitions |= (
-                fitted if self.all_rows is None else settled(self.all_rows, self.points, fitted)
+                fitted if self.all_rows is None else refined(self.all_rows, self.points, fitted)
             )
         return {k: self._partitions[k] for k in wanted}
 

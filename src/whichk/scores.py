@@ -28,8 +28,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from whichk._arrays import Floats
-from whichk._cluster.labelled import partition_from_labels, partition_from_memberships
-from whichk._cluster.partition import Partition
+from whichk._cluster.partition import Partition, partition_from_labels, partition_from_memberships
 from whichk._criteria import arguments, fuzzy_indices, membership_indices, pair_indices, scatter_indices
 from whichk._criteria.pair_pass import PairTotals, pair_totals
 from whichk._rows.points import Metric, Points

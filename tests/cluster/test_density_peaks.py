@@ -11,8 +11,8 @@ from threadpoolctl import threadpool_limits
 
 from tests import datasets
 from tests.textbook import safcm as textbook
-from whichk._cluster import cutoff
-from whichk._cluster.density import measure_density
+from whichk._cluster import density_peaks
+from whichk._cluster.density_peaks import measure_density
 from whichk._rows.points import Points
 
 
@@ -72,8 +72,8 @@ def test_the_cutoff_is_exact_among_ties_and_repeats(seed, n_rows, n_levels, perc
 
 @pytest.mark.parametrize("factor", [0.01, 100])
 def test_a_bracket_that_misses_is_widened(monkeypatch, factor):
-    rows, sample = datasets.three_blobs()[0], cutoff._sample_squares
-    monkeypatch.setattr(cutoff, "_sample_squares", lambda *given: factor * sample(*given))
+    rows, sample = datasets.three_blobs()[0], density_peaks._sample_squares
+    monkeypatch.setattr(density_peaks, "_sample_squares", lambda *given: factor * sample(*given))
 
     assert density_of(rows).cutoff == pytest.approx(textbook.cutoff(rows, 3))
 

@@ -10,8 +10,7 @@ from sklearn.preprocessing import scale
 
 from tests import datasets
 from tests.textbook import centres as textbook
-from whichk._cluster.fuzzy import assign_fuzzily, fuzzy_c_means
-from whichk._cluster.seeding import choose_m
+from whichk._cluster.fuzzy import assign_fuzzily, choose_m, fuzzy_c_means
 from whichk._rows.points import Points
 
 

@@ -17,7 +17,7 @@ from sklearn.preprocessing import FunctionTransformer, KBinsDiscretizer, Standar
 import whichk
 from tests.datasets import three_blobs, three_repeated_rows
 from whichk import DataError
-from whichk._cluster.choice import choose_clusterer
+from whichk._cluster.catalog import choose_clusterer
 from whichk._criteria.catalog import CATALOG
 from whichk._rows.points import Points
 from whichk._seeds import Seeds

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 import whichk
 from tests.datasets import three_blobs, three_repeated_rows
 from whichk._cluster import ward
-from whichk._cluster.labelled import partition_from_labels
+from whichk._cluster.partition import partition_from_labels
 from whichk._cluster.ward import Ward, ward_tree
 from whichk._rows.points import Points
 from whichk._seeds import Seeds

@@ -18,7 +18,7 @@ from tests.datasets import around, three_blobs
 from tests.textbook import criteria as textbook
 from whichk import scores
 from whichk._cluster.kmeans import KMeans
-from whichk._cluster.labelled import partition_from_labels
+from whichk._cluster.partition import partition_from_labels
 from whichk._criteria.catalog import CATALOG
 from whichk._criteria.evaluation import evaluate
 from whichk._criteria.gabriel import held_out_error

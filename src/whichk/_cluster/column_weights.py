@@ -11,9 +11,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from whichk._arrays import Floats, Ints, kernel_form
-from whichk._cluster.fuzzy import fuzzy_c_means
-from whichk._cluster.labelled import partition_from_labels
-from whichk._cluster.seeding import choose_m
+from whichk._cluster.fuzzy import choose_m, fuzzy_c_means
+from whichk._cluster.partition import partition_from_labels
 from whichk._rows.points import Points
 
 # No weight is quite 0, so that centres can be taken back to the columns' own units.
@@ -25,46 +24,46 @@ _MOST_ROUNDS = 20
 _ROUND_TOLERANCE = 1e-3
 
 
-class Weighing(NamedTuple):
+class ColumnWeights(NamedTuple):
     weights: Floats  # they add up to 1
     factors: Floats  # multiply the columns by these, and plain distances are the weighted ones
     centres: Floats  # in the columns' own units
     explained: float  # the columns' shares of variance between the clusters, added up
 
 
-def stretched(values: Any, factors: Floats) -> Any:
+def rescaled(values: Any, factors: Floats) -> Any:
     return values * factors if isinstance(values, np.ndarray) else values.multiply(factors).tocsr()
 
 
-def stretch(points: Points, factors: Floats) -> Points:
-    return Points(stretched(points.values, factors), points.weights)
+def rescale(points: Points, factors: Floats) -> Points:
+    return Points(rescaled(points.values, factors), points.weights)
 
 
 def learn_column_weights(
     points: Points, start: Callable[[Points, Floats], Floats], m: float | Literal["auto"]
-) -> Weighing:
-    """`start` is given stretched rows and their factors, and gives starting centres among those rows.
+) -> ColumnWeights:
+    """`start` is given rescaled rows and their factors, and gives starting centres among those rows.
 
-    Weights confirm the clusters that they came from, so there are three beginnings: the columns as given,
-    standardised, and weighted by how two-humped each is alone. The one that explains most variance wins.
+    Weights confirm the clusters that they came from, so there are three starts: the columns as given,
+    standardised, and weighted by how bimodal each is alone. The one that explains most variance wins.
     """
-    variances, humps = _column_shapes(points)
-    beginnings = [np.ones(points.n_columns), 1 / np.sqrt(variances), np.sqrt(humps / variances)]
-    weighings = [_settle(points, variances, factors, start, m) for factors in beginnings]
-    most = max(weighing.explained for weighing in weighings)
-    return next(weighing for weighing in weighings if weighing.explained >= most * (1 - 1e-9))
+    variances, bimodality = _column_shapes(points)
+    initial_factors = [np.ones(points.n_columns), 1 / np.sqrt(variances), np.sqrt(bimodality / variances)]
+    candidates = [_alternate(points, variances, factors, start, m) for factors in initial_factors]
+    most = max(each.explained for each in candidates)
+    return next(each for each in candidates if each.explained >= most * (1 - 1e-9))
 
 
-def _settle(
+def _alternate(
     points: Points,
     variances: Floats,
     factors: Floats,
     start: Callable[[Points, Floats], Floats],
     m: float | Literal["auto"],
-) -> Weighing:
-    centres, labels = start(stretch(points, factors), factors) / factors, np.empty(0, np.int64)
+) -> ColumnWeights:
+    centres, labels = start(rescale(points, factors), factors) / factors, np.empty(0, np.int64)
     for _ in range(_MOST_ROUNDS):
-        view = stretch(points, factors)
+        view = rescale(points, factors)
         fit = fuzzy_c_means(
             view, centres * factors, choose_m(view) if m == "auto" else m, tol=_ROUND_TOLERANCE
         )
@@ -74,7 +73,7 @@ def _settle(
         if np.array_equal(fit.labels, labels):
             break
         labels = fit.labels
-    return Weighing(weights, factors, centres, float(shares.sum()))
+    return ColumnWeights(weights, factors, centres, float(shares.sum()))
 
 
 def _shares_between(points: Points, labels: Ints, variances: Floats) -> Floats:
@@ -87,7 +86,7 @@ def _shares_between(points: Points, labels: Ints, variances: Floats) -> Floats:
 
 
 def _column_shapes(points: Points) -> tuple[Floats, Floats]:
-    """Each column's variance (1 if it is constant), and how far it is from one hump.
+    """Each column's variance (1 if it is constant), and how bimodal it is.
 
     Kurtosis less squared skewness is 3 for a Gaussian and falls to 1 for two separate values, its least.
     """
@@ -96,7 +95,7 @@ def _column_shapes(points: Points) -> tuple[Floats, Floats]:
     values: Any = points.values if points.is_sparse else points.values - points.values[0]
     highest = abs(values).max(axis=0)
     units = np.maximum(highest.toarray().ravel() if points.is_sparse else highest, _SMALLEST_UNIT)
-    values = stretched(values, 1 / units)  # or fourth powers would overflow
+    values = rescaled(values, 1 / units)  # or fourth powers would overflow
     squares = values * values
     mean, second, third, fourth = (
         shares @ power for power in (values, squares, squares * values, squares * squares)
@@ -106,5 +105,5 @@ def _column_shapes(points: Points) -> tuple[Floats, Floats]:
     variances = np.where(varies, variances, 1.0)
     skewness = (third - 3 * mean * second + 2 * mean**3) / variances**1.5
     kurtosis = (fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4) / variances**2
-    humps = np.where(varies, np.clip(3 - kurtosis + skewness**2, 0, 2), 0)
-    return np.where(varies, variances * units**2, 1.0), np.square(humps) + _LEAST_SHARE
+    bimodality = np.where(varies, np.clip(3 - kurtosis + skewness**2, 0, 2), 0)
+    return np.where(varies, variances * units**2, 1.0), np.square(bimodality) + _LEAST_SHARE

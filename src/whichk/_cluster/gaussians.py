@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from whichk._arrays import Bools, Floats, kernel_form
-from whichk._cluster.labelled import assign_by_memberships
+from whichk._cluster.partition import assign_by_memberships
 from whichk._decision import Assignment
 from whichk._kernels import mixture as kernels
 

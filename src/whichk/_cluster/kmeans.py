@@ -8,9 +8,8 @@ from typing import TypeVar
 import numpy as np
 
 from whichk._arrays import Floats, Ints, kernel_form
-from whichk._cluster.labelled import emptiness
 from whichk._cluster.lloyd import HardFit, lloyd, nearest
-from whichk._cluster.partition import Partition
+from whichk._cluster.partition import Partition, emptiness
 from whichk._cluster.search import Search, better
 from whichk._decision import Assignment
 from whichk._rows.axes import leading_space

@@ -11,8 +11,7 @@ import numpy as np
 from whichk._arrays import Floats, Ints
 from whichk._cluster.gaussians import Gaussians, Moments, Shape, variance_floors
 from whichk._cluster.kmeans import KMeans, each_k
-from whichk._cluster.labelled import emptiness
-from whichk._cluster.partition import Partition
+from whichk._cluster.partition import Partition, emptiness
 from whichk._rows.points import Points
 from whichk._rows.representatives import representatives
 from whichk._seeds import Seeds

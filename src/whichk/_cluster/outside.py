@@ -15,14 +15,15 @@ import numpy as np
 
 from whichk._arrays import Floats, Ints, kernel_form
 from whichk._cluster import pipeline
-from whichk._cluster.labelled import (
+from whichk._cluster.partition import (
+    Clusterer,
+    Partition,
     assign_by_memberships,
     numbered,
     partition_from_labels,
     partition_from_memberships,
     with_firmness,
 )
-from whichk._cluster.partition import Clusterer, Partition
 from whichk._decision import NO_CLUSTER, Assignment
 from whichk._errors import DataError, listed
 from whichk._rows.points import Metric, Points

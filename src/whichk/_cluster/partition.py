@@ -1,16 +1,28 @@
-"""One clustering into k parts, and what any clusterer must offer."""
+"""One clustering into k parts, what any clusterer must offer, and the partition that given labels make."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Protocol
+from functools import cached_property, partial
+from typing import Any, Protocol
 
 import numpy as np
 
-from whichk._arrays import Floats, Ints
-from whichk._decision import Assignment
+from whichk._arrays import Floats, Ints, kernel_form
+from whichk._cluster.lloyd import nearest
+from whichk._decision import NO_CLUSTER, Assignment
+from whichk._errors import DataError
+from whichk._kernels import labelled as kernels
+from whichk._kernels.fuzzy import any_coincide
 from whichk._rows.points import Points
 from whichk._seeds import Seeds
+
+# Past this many columns a k-d tree visits most of its rows, and matrix products are quicker.
+_TREE_COLUMNS = 6
+# So many known rows at a time keep a tile of products in the second-level cache.
+_KNOWN_ROWS = 256
+# Centres that run together only meet in the limit, so a distance under this share of their clusters' radius
+# counts as meeting. On Wine, the fits that Ren et al. (2016) call "no convergence" stop below it.
+_COINCIDENT = 1e-2
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +54,7 @@ class Partition:
         return float(self.scatter.sum())
 
     @cached_property
-    def centre_gaps(self) -> Floats:
+    def squared_centre_distances(self) -> Floats:
         """Squared distances between the centres, k × k."""
         return np.array([np.square(self.centres - centre).sum(axis=1) for centre in self.centres])
 
@@ -53,3 +65,162 @@ class Clusterer(Protocol):
 
     def fit(self, points: Points, ks: Sequence[int], seeds: Seeds) -> dict[int, Partition]:
         """A partition for each k, given in rising order. The points are never changed."""
+
+
+def partition_from_labels(
+    points: Points, labels: Ints, k: int | None = None, scatter: Floats | None = None
+) -> Partition:
+    """Labels run from -1 to k - 1. An empty cluster is a flaw. New rows go where their nearest row is."""
+    labels = np.ascontiguousarray(labels, np.int64)
+    k = int(labels.max()) + 1 if k is None else k
+    if points.metric == "precomputed":
+        centres, sizes = np.empty((k, 0)), sum_by_cluster(labels, points.weights, k)
+        assign = partial(_assign_by_distances, labels, points.weights, sizes)
+    else:
+        centres, sizes = _means(points, labels, k)
+        assign = partial(_assign_like_nearest_row, points.values, labels, centres)
+    if scatter is None:
+        scatter = _scatter(points, labels, centres, sizes)
+    return Partition(labels, centres, sizes, scatter, assign, flaw=emptiness(sizes))
+
+
+def partition_from_memberships(
+    points: Points, memberships: Floats, m: float, centres: Floats | None = None
+) -> Partition:
+    """Unless they are given, the centres are the means weighted by w·u^m. It places no new rows."""
+    pulls = memberships.T**m * points.weights
+    if centres is None:
+        totals = pulls.sum(axis=1, keepdims=True)
+        shares = pulls / np.where(totals > 0, totals, 1.0)
+        origin = 0.0 if points.is_sparse else points.whole.origin
+        centres = origin + shares @ (points.values if points.is_sparse else points.values - origin)
+    all_first = np.zeros(len(points), np.int64)
+    scatter = np.array(
+        [
+            pull @ squares_to_own_centre(points.values, all_first, centre[None])
+            for pull, centre in zip(pulls, centres, strict=True)
+        ]
+    )
+    sizes, flaw = points.weights @ memberships, fuzzy_flaw(kernel_form(centres), pulls.sum(axis=1), scatter)
+    return Partition(memberships.argmax(axis=1), centres, sizes, scatter, None, m=m, flaw=flaw)
+
+
+def numbered(labels: np.ndarray) -> Ints:
+    """Labels of any type as 0 to k - 1, with none unused. The number -1 stays, as "in no cluster"."""
+    if labels.dtype.kind in "biu" and NO_CLUSTER <= int(labels.min()) <= int(labels.max()) <= len(labels):
+        slots = labels.astype(np.int64) + 1
+        used = np.bincount(slots) > 0
+        used[0] = False
+        return (np.cumsum(used) - 1)[slots]
+    given = labels.tolist()
+    names = dict.fromkeys(given)
+    for name in names:
+        # NaN is unequal to itself, and pandas's NA gives neither answer.
+        if name is None or not isinstance(same := name == name, bool | np.bool_) or not same:
+            raise DataError(
+                f"The label of row {[label is name for label in given].index(True)} is missing. "
+                "Give -1 to a row that is in no cluster."
+            )
+    codes = {name: code for code, name in enumerate(name for name in names if name != NO_CLUSTER)}
+    return np.fromiter(map((codes | {NO_CLUSTER: NO_CLUSTER}).get, given), np.int64, len(given))
+
+
+def sum_by_cluster(labels: Ints, amounts: Floats, k: int) -> Floats:
+    """Rows labelled -1 count for no cluster."""
+    return kernel_form(np.bincount(labels + 1, amounts, k + 1)[1:])
+
+
+def emptiness(sizes: Floats | Ints) -> str:
+    """The flaw of a partition with these sizes, if a cluster is empty."""
+    filled = np.count_nonzero(sizes)
+    return "" if filled == len(sizes) else f"only {filled} of the {len(sizes)} clusters have rows"
+
+
+def fuzzy_flaw(centres: Floats, pulls: Floats, scatter: Floats) -> str:
+    """The flaw of a fuzzy partition, if it has fewer clusters than centres."""
+    if not pulls.all():
+        return "a centre has no rows"
+    return "two centres coincide" if any_coincide(centres, pulls, scatter, _COINCIDENT) else ""
+
+
+def squares_to_own_centre(values: Any, labels: Ints, centres: Floats) -> Floats:
+    """For dense rows, or a CSR array in canonical form. 0 where the label is -1."""
+    squares, centres = np.zeros(len(labels)), kernel_form(centres)
+    if isinstance(values, np.ndarray):
+        kernels.own_squares(kernel_form(values), labels, centres, squares)
+    else:
+        compressed = values.indptr.astype(np.int64), values.indices.astype(np.int64), kernel_form(values.data)
+        kernels.sparse_own_squares(*compressed, labels, centres, np.square(centres).sum(axis=1), squares)
+    return squares
+
+
+def with_firmness(labels: Ints, centres: Floats, values: Floats) -> Assignment:
+    """Firmness is 1 less the distance to the own centre over that to the nearest other, and at least 0."""
+    closest, first, second = nearest(values, centres)
+    others = np.where(closest == labels, second, first)
+    return _compared(labels, np.sqrt(squares_to_own_centre(values, labels, centres)), np.sqrt(others))
+
+
+def assign_by_memberships(memberships: Floats) -> Assignment:
+    """Firmness is the largest membership less the next."""
+    top = np.sort(memberships, axis=1)
+    firmness = top[:, -1] - (top[:, -2] if memberships.shape[1] > 1 else 0)
+    return Assignment(memberships.argmax(axis=1), firmness, memberships)
+
+
+def _compared(labels: Ints, own: Floats, others: Floats) -> Assignment:
+    clear = (own < others) & (labels != NO_CLUSTER)
+    return Assignment(labels, 1 - np.divide(own, others, out=np.ones(len(own)), where=clear))
+
+
+def _means(points: Points, labels: Ints, k: int) -> tuple[Floats, Floats]:
+    anchors, offsets, sizes = np.zeros((k, points.n_columns)), np.zeros((k, points.n_columns)), np.zeros(k)
+    if points.is_sparse:
+        sizes = sum_by_cluster(labels, points.weights, k)
+        offsets = (_membership_matrix(labels, points.weights, k) @ points.values).toarray()
+    else:
+        kernels.add_offsets(points.values, points.weights, labels, anchors, offsets, sizes)
+    return anchors + offsets / np.where(sizes > 0, sizes, 1.0)[:, None], sizes
+
+
+def _scatter(points: Points, labels: Ints, centres: Floats, sizes: Floats) -> Floats:
+    if points.metric != "precomputed":
+        squares = squares_to_own_centre(points.values, labels, centres)
+        return sum_by_cluster(labels, points.weights * squares, len(sizes))
+    totals = np.zeros(len(sizes))
+    kernels.add_squares_within(points.values, points.weights, labels, totals)
+    return np.divide(totals, sizes, out=totals, where=sizes > 0)
+
+
+def _membership_matrix(labels: Ints, weights: Floats, k: int) -> Any:
+    from scipy.sparse import csr_array
+
+    rows = np.flatnonzero(labels != NO_CLUSTER)
+    return csr_array((weights[rows], (labels[rows], rows)), shape=(k, len(labels)))
+
+
+def _assign_like_nearest_row(known: Floats, labels: Ints, centres: Floats, values: Floats) -> Assignment:
+    if not np.array_equal(values, known):
+        labels = labels[_nearest_rows(known, values)]
+    return with_firmness(labels, centres, values)
+
+
+def _nearest_rows(known: Floats, values: Floats) -> Ints:
+    if known.shape[1] <= _TREE_COLUMNS:
+        from scipy.spatial import KDTree
+
+        return np.asarray(KDTree(known).query(values)[1], np.int64)
+    rows, least = np.zeros(len(values), np.int64), np.full(len(values), np.inf)
+    for start in range(0, len(known), _KNOWN_ROWS):
+        found, squares, _ = nearest(values, known[start : start + _KNOWN_ROWS])
+        rows, least = np.where(squares < least, start + found, rows), np.minimum(squares, least)
+    return rows
+
+
+def _assign_by_distances(labels: Ints, weights: Floats, sizes: Floats, distances: Floats) -> Assignment:
+    """`distances` run from each new row to the known ones. Mean distances stand in for those to centres."""
+    found, rows = labels[distances.argmin(axis=1)], np.arange(len(distances))
+    sums = distances @ _membership_matrix(labels, weights, len(sizes)).T.toarray()
+    means = np.divide(sums, sizes, out=np.full_like(sums, np.inf), where=sizes > 0)
+    own, means[rows, found] = means[rows, found], np.inf
+    return _compared(found, own, means.min(axis=1))

@@ -8,8 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from whichk._arrays import Floats, Ints, kernel_form
-from whichk._cluster.labelled import partition_from_labels
-from whichk._cluster.partition import Partition
+from whichk._cluster.partition import Partition, partition_from_labels
 from whichk._kernels import ward as kernels
 from whichk._progress import stage
 from whichk._rows.pairs import pairs_of
@@ -28,7 +27,7 @@ _LISTS_PER_MERGE = 16
 _SCANS_AT_ONCE = 2048
 
 
-class Tree(NamedTuple):
+class Dendrogram(NamedTuple):
     slots: Ints  # of each row; equal rows share one
     taken: Ints  # the root, then the slots as they were merged, the costliest first
     parents: Ints
@@ -42,7 +41,7 @@ class Tree(NamedTuple):
 
 
 # A sweep that widens asks again for the same points.
-_trees: WeakKeyDictionary[Points, Tree] = WeakKeyDictionary()
+_trees: WeakKeyDictionary[Points, Dendrogram] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -56,20 +55,20 @@ class Ward:
         return {k: partition_from_labels(points, labels, k, scatter) for k, (labels, scatter) in cuts.items()}
 
 
-def ward_tree(points: Points) -> Tree:
+def ward_tree(points: Points) -> Dendrogram:
     """Precomputed distances are taken as Euclidean, as in SciPy and R's "ward.D2"."""
-    by_gaps = points.metric == "precomputed"
+    is_precomputed = points.metric == "precomputed"
     rows, slots = unique_rows(points)
     n = len(rows)
-    if by_gaps:
+    if is_precomputed:
         places = np.square(points.values if n == len(points) else points.take(rows).values)
     else:
         places = points.values[rows]
-    shape = n, _SHORTLIST_NARROW if by_gaps or points.n_columns <= _NARROW_COLUMNS else _SHORTLIST_WIDE
+    shape = n, _SHORTLIST_NARROW if is_precomputed or points.n_columns <= _NARROW_COLUMNS else _SHORTLIST_WIDE
     forest = kernels.Forest(
         places,
-        by_gaps,
-        lightness=1 / np.bincount(slots, points.weights),
+        is_precomputed,
+        inverse_sizes=1 / np.bincount(slots, points.weights),
         parents=np.arange(n),
         heights=np.zeros(n),
         live=np.arange(n),
@@ -79,11 +78,13 @@ def ward_tree(points: Points) -> Tree:
     _merge_all(forest)
     merged = forest.live[1:]
     merged = merged[np.argsort(-forest.heights[merged], kind="stable")]
-    return Tree(slots, np.concatenate((forest.live[:1], merged)), forest.parents, forest.heights[merged])
+    return Dendrogram(
+        slots, np.concatenate((forest.live[:1], merged)), forest.parents, forest.heights[merged]
+    )
 
 
 def _merge_all(forest: kernels.Forest) -> None:
-    n_live, tiled = len(forest.live), not forest.by_gaps
+    n_live, tiled = len(forest.live), not forest.is_precomputed
     with stage("Building Ward's tree", n_live - 1) as advance:
         while n_live > 1:
             tiled = tiled and n_live * (forest.places.shape[1] + _NARROW_COLUMNS) > _TILED_CELLS
@@ -100,7 +101,7 @@ def _list_by_tiles(forest: kernels.Forest, live: Ints) -> int:
     order, count = np.concatenate((live[unlisted], live[~unlisted])), int(unlisted.sum())
     forest.costs[order[:count]] = np.inf
     pairs = pairs_of(forest.places, rows=order, border=count)
-    lists = forest.lightness, forest.shortlists, forest.costs
+    lists = forest.inverse_sizes, forest.shortlists, forest.costs
 
     def list_block(a: int) -> None:
         scratch = pairs.scratch()

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 
 from whichk._arrays import Floats, Ints, kernel_form
-from whichk._cluster.labelled import numbered
+from whichk._cluster.partition import numbered
 from whichk._errors import DataError
 from whichk._kernels.pairs import is_distance_matrix
 from whichk._rows.points import Metric, Points

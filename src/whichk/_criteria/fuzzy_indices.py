@@ -36,7 +36,7 @@ def bensaid(partition: Partition, *, allow_coincident: bool = False) -> float:
     """Each cluster's mean scatter over its summed squared gaps to the other centres, added up."""
     if partition.flaw and not allow_coincident:
         return math.inf
-    return _sum_of_ratios(partition.scatter, partition.sizes * partition.centre_gaps.sum(axis=1))
+    return _sum_of_ratios(partition.scatter, partition.sizes * partition.squared_centre_distances.sum(axis=1))
 
 
 def ren(partition: Partition, *, allow_coincident: bool = False) -> float:
@@ -44,12 +44,12 @@ def ren(partition: Partition, *, allow_coincident: bool = False) -> float:
     if partition.flaw and not allow_coincident:
         return math.inf
     compactness = partition.scatter + partition.sizes * _off_centre(partition) / partition.k
-    separation = partition.centre_gaps.sum(axis=1) / (partition.k - 1)
+    separation = partition.squared_centre_distances.sum(axis=1) / (partition.k - 1)
     return _sum_of_ratios(compactness, partition.sizes * separation)
 
 
 def _closest_gap(partition: Partition) -> float:
-    return float(partition.centre_gaps[~np.eye(partition.k, dtype=bool)].min())
+    return float(partition.squared_centre_distances[~np.eye(partition.k, dtype=bool)].min())
 
 
 def _off_centre(partition: Partition) -> Floats:

@@ -8,8 +8,8 @@ import numpy as np
 
 from whichk._arrays import Floats, Ints
 from whichk._cluster.kmeans import KMeans
-from whichk._cluster.labelled import partition_from_labels
 from whichk._cluster.lloyd import nearest
+from whichk._cluster.partition import partition_from_labels
 from whichk._criteria.criterion import Criterion
 from whichk._criteria.geometry import distinct_rows, principal_scores
 from whichk._criteria.refits import folds, mean_and_error, refit, repeated

@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from whichk._arrays import Floats
-from whichk._cluster.labelled import partition_from_labels
-from whichk._cluster.partition import Partition
+from whichk._cluster.partition import Partition, partition_from_labels
 from whichk._criteria.criterion import CurveMaker, with_rows
 from whichk._rows.axes import EMPTY_AXIS, principal_axes
 from whichk._rows.points import Points

@@ -6,8 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from whichk._arrays import Floats
-from whichk._cluster.labelled import squares_to_own_centre
-from whichk._cluster.partition import Partition
+from whichk._cluster.partition import Partition, squares_to_own_centre
 from whichk._criteria.criterion import Criterion, with_rows
 from whichk._criteria.rules import Rule, highest, lowest
 from whichk._rows.points import Points

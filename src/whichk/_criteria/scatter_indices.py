@@ -5,8 +5,7 @@ import math
 import numpy as np
 
 from whichk._arrays import Floats
-from whichk._cluster.labelled import partition_from_labels, squares_to_own_centre
-from whichk._cluster.partition import Partition
+from whichk._cluster.partition import Partition, partition_from_labels, squares_to_own_centre
 from whichk._criteria.criterion import Criterion
 from whichk._criteria.geometry import each_hard_partition
 from whichk._criteria.rules import highest, lowest
@@ -18,7 +17,7 @@ def calinski_harabasz(partition: Partition) -> float:
     k, n_rows = partition.k, partition.n_rows
     if k < 2 or n_rows <= k:
         return math.nan
-    between = partition.sizes @ partition.centre_gaps @ partition.sizes / (2 * n_rows)
+    between = partition.sizes @ partition.squared_centre_distances @ partition.sizes / (2 * n_rows)
     return float(between * (n_rows - k) / (partition.inertia * (k - 1))) if partition.inertia else math.inf
 
 
@@ -26,7 +25,7 @@ def davies_bouldin(points: Points, partition: Partition) -> float:
     """The mean, over clusters, of the worst ratio of two clusters' radii to the gap between their centres."""
     if partition.k < 2:
         return math.nan
-    gaps = np.sqrt(partition.centre_gaps)
+    gaps = np.sqrt(partition.squared_centre_distances)
     np.fill_diagonal(gaps, math.inf)
     if gaps.min() == 0:
         return math.inf
@@ -40,7 +39,11 @@ def pbm(points: Points, partition: Partition) -> float:
         return math.nan
     as_one = partition_from_labels(points, np.minimum(partition.labels, 0))
     before, after = (float(_summed_distances(points, part).sum()) for part in (as_one, partition))
-    return (before / after / partition.k) ** 2 * float(partition.centre_gaps.max()) if after else math.inf
+    return (
+        (before / after / partition.k) ** 2 * float(partition.squared_centre_distances.max())
+        if after
+        else math.inf
+    )
 
 
 def _summed_distances(points: Points, partition: Partition) -> Floats:

@@ -3,12 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from whichk._cluster.fuzzy import Fuzzy, fuzzy_c_means
+from whichk._cluster.fuzzy import Fuzzy, choose_m, fuzzy_c_means
 from whichk._cluster.gaussians import variance_floors
 from whichk._cluster.kmeans import KMeans
 from whichk._cluster.mixture import Mixture, as_mixture
 from whichk._cluster.partition import Partition
-from whichk._cluster.seeding import choose_m
 from whichk._criteria.criterion import Criterion
 from whichk._criteria.geometry import distinct_rows
 from whichk._rows.points import Points

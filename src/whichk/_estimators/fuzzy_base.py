@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from whichk._arrays import Bools, Floats
 from whichk._census import COMPACT
-from whichk._cluster.column_weights import Weighing, stretch, stretched
+from whichk._cluster.column_weights import ColumnWeights, rescale, rescaled
 from whichk._cluster.fuzzy import assign_fuzzily, fuzzy_c_means
 from whichk._cluster.partition import Partition
 from whichk._errors import DataError
@@ -31,8 +31,8 @@ def only(points: Points, wanted: Bools) -> Points:
     return points if wanted.all() else points.take(np.flatnonzero(wanted))
 
 
-def stretch_both(points: Points, all_rows: AllRows | None, factors: Floats) -> tuple[Points, AllRows | None]:
-    return stretch(points, factors), all_rows and replace(all_rows, factors=factors)
+def rescale_both(points: Points, all_rows: AllRows | None, factors: Floats) -> tuple[Points, AllRows | None]:
+    return rescale(points, factors), all_rows and replace(all_rows, factors=factors)
 
 
 class FuzzyEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -62,10 +62,10 @@ class FuzzyEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterM
                     parts, sample_weight, self._stored_sample_rows(), seeds(self.random_state)
                 )
                 points = stored.sample
-            partition, weighing = self._cluster(points, stored)
-        self._centres, self._factors = partition.centres, None if weighing is None else weighing.factors
+            partition, learnt = self._cluster(points, stored)
+        self._centres, self._factors = partition.centres, None if learnt is None else learnt.factors
         self.cluster_centers_ = self._centres if self._factors is None else self._centres / self._factors
-        self.column_weights_ = None if weighing is None else weighing.weights
+        self.column_weights_ = None if learnt is None else learnt.weights
         self.objective_, self.n_iter_, self.m_ = partition.inertia, partition.n_iter, partition.m
         self._n_features_out = partition.k
         if stored is not None:
@@ -74,8 +74,8 @@ class FuzzyEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterM
             self.labels_ = partition.labels if len(partition.labels) == len(points) else self.predict(X)
         return self
 
-    def _cluster(self, points: Points, stored: Stored | None) -> tuple[Partition, Weighing | None]:
-        """Weights may be 0 here. The partition may leave rows out, and is of the stretched columns.
+    def _cluster(self, points: Points, stored: Stored | None) -> tuple[Partition, ColumnWeights | None]:
+        """Weights may be 0 here. The partition may leave rows out, and is of the rescaled columns.
 
         With `stored`, the points are its sample, and the final fit is to all its rows.
         """
@@ -112,7 +112,7 @@ class FuzzyEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterM
         else:
             points, _, all_rows, _ = open_stored(parts, sample_weight, 2, seeds(0))
         if self._factors is not None:
-            points, all_rows = stretch_both(points, all_rows, self._factors)
+            points, all_rows = rescale_both(points, all_rows, self._factors)
         return -fuzzy_c_means(points, self._centres, self.m_, max_iter=0, all_rows=all_rows).inertia
 
     def _of_rows(self, X: Any, compute: OfRows, one_each: bool = False) -> Any:
@@ -124,7 +124,7 @@ class FuzzyEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterM
         return for_each_row(parts, self._on_rows(compute), like)
 
     def _on_rows(self, compute: OfRows) -> Callable[[Any], Any]:
-        return partial(_stretched_first, self._factors, partial(compute, self._centres, self.m_))
+        return partial(_rescaled_first, self._factors, partial(compute, self._centres, self.m_))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -132,8 +132,8 @@ class FuzzyEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterM
         return tags
 
 
-def _stretched_first(factors: Floats | None, compute: Callable[[Any], Any], values: Any) -> Any:
-    return compute(values if factors is None else stretched(values, factors))
+def _rescaled_first(factors: Floats | None, compute: Callable[[Any], Any], values: Any) -> Any:
+    return compute(values if factors is None else rescaled(values, factors))
 
 
 def _memberships(centres: Floats, m: float, values: Any) -> Any:

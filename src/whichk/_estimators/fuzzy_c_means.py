@@ -10,14 +10,13 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from whichk._arrays import Floats, kernel_form
-from whichk._cluster.column_weights import Weighing, learn_column_weights, stretch
-from whichk._cluster.density import measure_density
-from whichk._cluster.fuzzy import MAX_ITER, TOLERANCE, fuzzy_c_means
+from whichk._cluster.column_weights import ColumnWeights, learn_column_weights, rescale
+from whichk._cluster.density_peaks import measure_density
+from whichk._cluster.fuzzy import MAX_ITER, TOLERANCE, choose_m, fuzzy_c_means, kmeans_start, random_start
 from whichk._cluster.partition import Partition
-from whichk._cluster.seeding import choose_m, random_start, spread_start
 from whichk._errors import DataError
 from whichk._estimators import checks
-from whichk._estimators.fuzzy_base import FuzzyEstimator, only, stretch_both
+from whichk._estimators.fuzzy_base import FuzzyEstimator, only, rescale_both
 from whichk._estimators.stored import Stored
 from whichk._methods.safcm.search import SAMPLE_ROWS, draw_points
 from whichk._rows.points import Points
@@ -33,7 +32,7 @@ def _density_start(points: Points, k: int, seeds: Seeds) -> Floats:
     return measure_density(draw_points(points, SAMPLE_ROWS, seeds)[0]).start("peaks", k)
 
 
-_STARTS = {"k-means++": spread_start, "random": random_start, "density": _density_start}
+_STARTS = {"k-means++": kmeans_start, "random": random_start, "density": _density_start}
 
 
 class FuzzyCMeans(FuzzyEstimator):
@@ -97,7 +96,7 @@ class FuzzyCMeans(FuzzyEstimator):
     def _stored_sample_rows(self) -> int:
         return _START_ROWS
 
-    def _cluster(self, points: Points, stored: Stored | None) -> tuple[Partition, Weighing | None]:
+    def _cluster(self, points: Points, stored: Stored | None) -> tuple[Partition, ColumnWeights | None]:
         k, m = checks.whole_number("n_clusters", self.n_clusters, 1), checks.fuzzifier(self.m)
         max_iter = checks.whole_number("max_iter", self.max_iter, 0)
         tol = checks.number_between("tol", self.tol, math.nextafter(0, -1), math.inf, "a number from 0 up")
@@ -108,12 +107,12 @@ class FuzzyCMeans(FuzzyEstimator):
         weighs = checks.switch("weigh_columns", self.weigh_columns)
         looks_at_rows = weighs or m == "auto" or isinstance(self.init, str)
         few = draw_points(points, _START_ROWS, seeds)[0] if looks_at_rows else points
-        start_in, weighing = self._starter(k, points.n_columns, seeds), None
+        start_in, learnt = self._starter(k, points.n_columns, seeds), None
         all_rows = None if stored is None else stored.all_rows
         if weighs:
-            weighing = learn_column_weights(few, start_in, m)
-            points, all_rows = stretch_both(points, all_rows, weighing.factors)
-            few, start = stretch(few, weighing.factors), weighing.centres * weighing.factors
+            learnt = learn_column_weights(few, start_in, m)
+            points, all_rows = rescale_both(points, all_rows, learnt.factors)
+            few, start = rescale(few, learnt.factors), learnt.centres * learnt.factors
         else:
             start = start_in(few, np.ones(points.n_columns))
         fit = partial(fuzzy_c_means, points, start, max_iter=max_iter, tol=tol, all_rows=all_rows)
@@ -121,7 +120,7 @@ class FuzzyCMeans(FuzzyEstimator):
         if partition.flaw:
             message = f"At m={partition.m:g} {partition.flaw}. Lower m or n_clusters."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        return partition, weighing
+        return partition, learnt
 
     def _starter(self, k: int, n_columns: int, seeds: Seeds) -> Callable[[Points, Floats], Floats]:
         if isinstance(self.init, str):

@@ -4,13 +4,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from whichk._cluster.column_weights import Weighing
-from whichk._cluster.density import PERCENT
+from whichk._cluster.column_weights import ColumnWeights
+from whichk._cluster.density_peaks import PERCENT
 from whichk._cluster.partition import Partition
 from whichk._criteria.fuzzy_indices import INDICES
 from whichk._errors import DataError
 from whichk._estimators import checks
-from whichk._estimators.fuzzy_base import FuzzyEstimator, only, stretch_both
+from whichk._estimators.fuzzy_base import FuzzyEstimator, only, rescale_both
 from whichk._estimators.stored import Stored
 from whichk._methods.far_rows import find_far_rows
 from whichk._methods.safcm.ceilings import Ceiling
@@ -95,7 +95,7 @@ class SAFCM(FuzzyEstimator):
             )
         return self._sample_rows() or SAMPLE_ROWS
 
-    def _cluster(self, points: Points, stored: Stored | None) -> tuple[Partition, Weighing | None]:
+    def _cluster(self, points: Points, stored: Stored | None) -> tuple[Partition, ColumnWeights | None]:
         settings, seeds = self._settings(), checks.seeds(self.random_state)
         positions, all_rows = (np.arange(len(points)), None) if stored is None else stored[1:3]
         positions, points = positions[points.weights > 0], only(points, points.weights > 0)
@@ -107,16 +107,16 @@ class SAFCM(FuzzyEstimator):
                 drawn, rows = only(drawn, ~far), rows[~far]
                 all_rows = all_rows and all_rows.without(fence.excludes)
         if checks.switch("weigh_columns", self.weigh_columns):
-            found, weighing = search_with_column_weights(drawn, settings, seeds)
-            points, all_rows = stretch_both(points, all_rows, weighing.factors)
+            found, learnt = search_with_column_weights(drawn, settings, seeds)
+            points, all_rows = rescale_both(points, all_rows, learnt.factors)
         else:
-            found, weighing = search(drawn, settings, seeds), None
+            found, learnt = search(drawn, settings, seeds), None
         trials, density = found.trials, found.trials.density
         self.n_clusters_, self.max_clusters_ = found.c, found.c_max
         self.scores_ = {name: dict(sorted(scores.items())) for name, scores in trials.scores.items()}
         self.cutoff_ = None if density is None else density.cutoff
         self.cores_ = None if density is None else positions[rows[density.cores(trials.seeding)]]
-        return found.partition_of(points, all_rows), weighing
+        return found.partition_of(points, all_rows), learnt
 
     def _settings(self) -> Settings:
         ceiling: Any = self.max_clusters

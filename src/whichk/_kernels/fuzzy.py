@@ -161,9 +161,9 @@ def any_coincide(centres: Floats, pulls: Floats, scatter: Floats, share: float) 
     """Whether two centres are closer than `share` of either cluster's radius."""
     for a in range(centres.shape[0]):
         for b in range(a):
-            gap = 0.0
+            square = 0.0
             for j in range(centres.shape[1]):
-                gap += (centres[a, j] - centres[b, j]) * (centres[a, j] - centres[b, j])
-            if gap <= share * share * min(scatter[a] / pulls[a], scatter[b] / pulls[b]):
+                square += (centres[a, j] - centres[b, j]) * (centres[a, j] - centres[b, j])
+            if square <= share * share * min(scatter[a] / pulls[a], scatter[b] / pulls[b]):
                 return True
     return False

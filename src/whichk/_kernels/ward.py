@@ -1,6 +1,6 @@
 """Ward's merges by a chain of nearest neighbours (Murtagh 1983), with a shortlist for each cluster.
 
-Joining two clusters costs their centres' squared gap over (1/size + 1/size). A union of mutual nearest
+Joining two clusters costs their centres' squared distance over (1/size + 1/size). A union of mutual nearest
 neighbours is never nearer to a third cluster than both its parts were. So whatever a shortlist left out
 stays at least as far as the list's last entry was, and the list serves until its own entries are past that.
 """
@@ -21,9 +21,9 @@ _TIE = 1 + 1e-10
 class Forest(NamedTuple):
     """Each cluster lives in the slot of one of its rows."""
 
-    places: Floats  # centres or, where `by_gaps`, the squared gaps between them
-    by_gaps: bool
-    lightness: Floats  # 1 / size
+    places: Floats  # centres or, where `is_precomputed`, the squared distances between them
+    is_precomputed: bool
+    inverse_sizes: Floats
     parents: Ints  # the slot that took this one in, or itself
     heights: Floats  # the cost at which that happened or, till then, of the slot's latest merge
     live: Ints  # the slots in use come first; the others follow, the last to be merged first
@@ -32,8 +32,8 @@ class Forest(NamedTuple):
 
 
 @subkernel
-def _gap(places: Floats, by_gaps: bool, a: int, b: int) -> float:
-    if by_gaps:
+def _square(places: Floats, is_precomputed: bool, a: int, b: int) -> float:
+    if is_precomputed:
         return places[a, b]  # type: ignore[no-any-return]
     total = 0.0
     for j in range(places.shape[1]):
@@ -43,17 +43,17 @@ def _gap(places: Floats, by_gaps: bool, a: int, b: int) -> float:
 
 @kernel
 def offer(
-    gaps: Floats, slots: Ints, others: Ints, lightness: Floats, shortlists: Ints, costs: Floats
+    squares: Floats, slots: Ints, others: Ints, inverse_sizes: Floats, shortlists: Ints, costs: Floats
 ) -> None:
     """Put on each slot's shortlist those of `others` that are nearer than its last entry."""
     last = costs.shape[1] - 1
     for i in range(len(slots)):
         slot = slots[i]
-        bound, own = costs[slot, last], lightness[slot]
+        bound, own = costs[slot, last], inverse_sizes[slot]
         for j in range(len(others)):
-            both = own + lightness[np.uint64(others[j])]
-            if gaps[i, j] < bound * both and others[j] != slot:
-                cost, at = gaps[i, j] / both, last
+            both = own + inverse_sizes[np.uint64(others[j])]
+            if squares[i, j] < bound * both and others[j] != slot:
+                cost, at = squares[i, j] / both, last
                 while at > 0 and costs[slot, at - 1] > cost:
                     costs[slot, at], shortlists[slot, at] = costs[slot, at - 1], shortlists[slot, at - 1]
                     at -= 1
@@ -64,7 +64,7 @@ def offer(
 @subkernel
 def _nearest_listed(forest: Forest, slot: int) -> tuple[int, float]:
     """The nearest cluster and its cost, or -1 if the shortlist no longer tells."""
-    places, by_gaps, lightness, parents, _, _, shortlists, costs = forest
+    places, is_precomputed, inverse_sizes, parents, _, _, shortlists, costs = forest
     best, least = -1, math.inf
     for at in range(costs.shape[1]):
         if costs[slot, -1] == UNLISTED or costs[slot, at] >= least:
@@ -72,7 +72,7 @@ def _nearest_listed(forest: Forest, slot: int) -> tuple[int, float]:
         other = shortlists[slot, at]
         while parents[other] != other:
             other = parents[other]
-        cost = _gap(places, by_gaps, slot, other) / (lightness[slot] + lightness[other])
+        cost = _square(places, is_precomputed, slot, other) / (inverse_sizes[slot] + inverse_sizes[other])
         if cost < least:
             best, least = other, cost
     if best < 0 or least > costs[slot, -1] + abs(costs[slot, -1]) * (_TIE - 1):
@@ -82,32 +82,32 @@ def _nearest_listed(forest: Forest, slot: int) -> tuple[int, float]:
 
 @subkernel
 def _join(forest: Forest, kept: int, taken: int, cost: float, n_live: int) -> None:
-    places, by_gaps, lightness, parents, heights, live, _, costs = forest
-    share = lightness[kept] / (lightness[kept] + lightness[taken])
+    places, is_precomputed, inverse_sizes, parents, heights, live, _, costs = forest
+    share = inverse_sizes[kept] / (inverse_sizes[kept] + inverse_sizes[taken])
     at = 0
     while live[at] != taken:
         at += 1
     for later in range(at, n_live - 1):
         live[later] = live[later + 1]
     live[n_live - 1] = taken
-    if by_gaps:
+    if is_precomputed:
         inward = share * (1 - share) * places[kept, taken]
         for other in live[: n_live - 1]:
-            gap = (1 - share) * places[kept, other] + share * places[taken, other] - inward
-            places[kept, other] = places[other, kept] = gap
+            square = (1 - share) * places[kept, other] + share * places[taken, other] - inward
+            places[kept, other] = places[other, kept] = square
     else:
         for j in range(places.shape[1]):
             places[kept, j] += share * (places[taken, j] - places[kept, j])
     heights[kept] = heights[taken] = max(cost, heights[kept], heights[taken])
-    lightness[kept] = share * lightness[taken]
+    inverse_sizes[kept] = share * inverse_sizes[taken]
     parents[taken], costs[kept, -1] = kept, UNLISTED
 
 
 @kernel
 def merge_neighbours(forest: Forest, n_live: int, n_scans: int) -> int:
     """Merge all that the shortlists allow, drawing up at most `n_scans` new ones; count the clusters left."""
-    places, by_gaps, lightness, parents, _, live, shortlists, costs = forest
-    chain, links, gaps = np.empty(n_live, np.int64), np.empty(n_live), np.empty((1, n_live))
+    places, is_precomputed, inverse_sizes, parents, _, live, shortlists, costs = forest
+    chain, links, squares = np.empty(n_live, np.int64), np.empty(n_live), np.empty((1, n_live))
     visited = np.zeros(len(parents), np.int64)  # on the chain, or on one that came to an unlisted cluster
     for start in range(len(parents)):
         if parents[start] != start or visited[start]:
@@ -121,10 +121,10 @@ def merge_neighbours(forest: Forest, n_live: int, n_scans: int) -> int:
                     break
                 n_scans -= 1
                 for at in range(n_live):
-                    gaps[0, at] = _gap(places, by_gaps, top, live[at])
+                    squares[0, at] = _square(places, is_precomputed, top, live[at])
                 for at in range(costs.shape[1]):
                     costs[top, at] = math.inf
-                offer(gaps, chain[length - 1 : length], live[:n_live], lightness, shortlists, costs)
+                offer(squares, chain[length - 1 : length], live[:n_live], inverse_sizes, shortlists, costs)
                 other, cost = shortlists[top, 0], costs[top, 0]
             if length > 1 and (other == chain[length - 2] or cost * _TIE >= links[length - 1]):
                 kept = chain[length - 2]

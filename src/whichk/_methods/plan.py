@@ -132,7 +132,7 @@ def _criterion(wanted: Method) -> "Criterion":
 
 
 def _sweep_step(criteria: "list[Criterion]", clusterer: Any, metric: Metric) -> Step:
-    from whichk._cluster.choice import choose_clusterer
+    from whichk._cluster.catalog import choose_clusterer
     from whichk._cluster.fuzzy import Fuzzy
     from whichk._cluster.kmeans import KMeans
     from whichk._methods import by_criteria

@@ -3,15 +3,19 @@
 Equal rows are exactly 0 apart, and no offset or far row costs the other distances their digits.
 """
 
+import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from itertools import pairwise, starmap
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from whichk._arrays import Floats, Ints, kernel_form
 from whichk._kernels import pairs as kernels
+from whichk._rows.block import Outcome
 from whichk._rows.points import Metric
+from whichk._threads import parallel_map
 
 # A tile is within this share of `Pairs.listed`: the rounding of a long product over `TRUSTED_SHARE`.
 RELATIVE_ERROR = 1e-8
@@ -24,6 +28,13 @@ _WIDE_COLUMNS = 128
 # The origin of the products need only lie among the bulk of the rows.
 _ORIGIN_ROWS = 31
 _CACHE_LINE_FLOATS = 8
+
+# A pass has a fixed number of tasks, so that sums are added in the same order for any number of threads.
+_TASKS = 16
+# A task of fewer blocks is over before a thread has woken.
+_BLOCKS_PER_TASK = 3
+# In more columns than this, the boxes round any two blocks touch.
+_BOXED_COLUMNS = 64
 
 
 def aligned_zeros(size: int) -> Floats:
@@ -177,3 +188,60 @@ class _Precomputed(Pairs):
         kernels.tile_of_matrix(
             self._matrix, self._rows[self.blocks[a]], self._rows[self.blocks[b]], root, tile
         )
+
+
+class Tile(NamedTuple):
+    rows: slice
+    columns: slice
+    squares: Floats
+    least: float  # no square is smaller
+
+
+class Tiling:
+    """A pass over the pairs of rows in the given `order`, on threads, that skips blocks which lie too far apart."""
+
+    def __init__(self, values: Any, order: Ints) -> None:
+        self.pairs = pairs_of(values, rows=order)
+        n_blocks = len(self.pairs.blocks)
+        self._least = np.zeros((n_blocks, n_blocks))
+        if _is_boxed(values):
+            starts, ordered = [block.start for block in self.pairs.blocks], values[order]
+            lows, highs = np.minimum.reduceat(ordered, starts), np.maximum.reduceat(ordered, starts)
+            for a in range(n_blocks):
+                apart = np.maximum(np.maximum(lows - highs[a], lows[a] - highs), 0)
+                self._least[a] = np.einsum("ij,ij->i", apart, apart)
+
+    def map(self, task: Callable[[Iterator[Tile]], Outcome], reach: float = math.inf) -> list[Outcome]:
+        """Share out the tiles on and above the diagonal that may hold a square of `reach` or less."""
+        pairs, n_blocks = self.pairs, len(self.pairs.blocks)
+        n_tasks = min(_TASKS, math.ceil(n_blocks / _BLOCKS_PER_TASK))
+
+        def tiles(first: int) -> Iterator[Tile]:
+            scratch = pairs.scratch()
+            for a in range(first, n_blocks, n_tasks):
+                for b, least in enumerate(self._least[a, a:].tolist(), start=a):
+                    if least <= reach:
+                        yield Tile(pairs.blocks[a], pairs.blocks[b], pairs.squared(a, b, scratch), least)
+
+        return parallel_map(lambda first: task(tiles(first)), range(n_tasks))
+
+
+def kd_tree_order(values: Any) -> Ints:
+    """An order in which each block of rows is a leaf of a k-d tree.
+
+    The leaves of SciPy's tree do not end where blocks do, so with its order fewer tiles can be skipped.
+    """
+    order = np.arange(values.shape[0])
+    waiting = [order] if _is_boxed(values) else []
+    while waiting:
+        rows = waiting.pop()
+        if len(rows) > _BLOCK_ROWS:
+            widest = values[rows[:: len(rows) // _BLOCK_ROWS]].var(axis=0).argmax()
+            half = math.ceil(len(rows) / _BLOCK_ROWS) // 2 * _BLOCK_ROWS
+            rows[:] = rows[np.argpartition(values[rows, widest], half)]
+            waiting += [rows[:half], rows[half:]]
+    return order
+
+
+def _is_boxed(values: Any) -> bool:
+    return isinstance(values, np.ndarray) and len(values) > _BLOCK_ROWS and values.shape[1] <= _BOXED_COLUMNS

@@ -7,11 +7,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from whichk._arrays import Ints
-from whichk._cluster.density import PERCENT, Seeding, measure_density
-from whichk._cluster.fuzzy import TOLERANCE, fuzzy_c_means
+from whichk._cluster.density_peaks import PERCENT, Seeding, measure_density
+from whichk._cluster.fuzzy import TOLERANCE, choose_m, fuzzy_c_means
 from whichk._cluster.kmeans import KMeans
 from whichk._cluster.partition import Partition
-from whichk._cluster.seeding import choose_m
 from whichk._criteria.geometry import are_few_kinds
 from whichk._criteria.rules import Choice
 from whichk._criteria.scout import main_bend

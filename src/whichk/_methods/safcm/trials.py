@@ -4,11 +4,10 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from whichk._cluster.density import Density, Seeding
-from whichk._cluster.fuzzy import TOLERANCE, fuzzy_c_means
+from whichk._cluster.density_peaks import Density, Seeding
+from whichk._cluster.fuzzy import TOLERANCE, fuzzy_c_means, kmeans_start, random_start
 from whichk._cluster.kmeans import each_k
 from whichk._cluster.partition import Partition
-from whichk._cluster.seeding import random_start, spread_start
 from whichk._criteria.fuzzy_indices import INDICES, PUBLISHED_INDICES
 from whichk._progress import stage
 from whichk._rows.points import Points
@@ -35,7 +34,7 @@ class Trials:
         if self.density is None:
             start = random_start(self.points, c, self.seeds.child(c))
         elif self.seeding == "peaks" and c > len(self.density.cores("peaks")):
-            start = spread_start(self.points, c, self.seeds.child(c))
+            start = kmeans_start(self.points, c, self.seeds.child(c))
         else:
             start = self.density.start(self.seeding, c)
         return fuzzy_c_means(self.points, start, self.m, tol=tol)

@@ -1,7 +1,7 @@
 """SAFCM under learnt column weights."""
 
-from whichk._cluster.column_weights import Weighing, learn_column_weights, stretch
-from whichk._cluster.seeding import spread_start
+from whichk._cluster.column_weights import ColumnWeights, learn_column_weights, rescale
+from whichk._cluster.fuzzy import kmeans_start
 from whichk._methods.safcm.search import Found, Settings, search
 from whichk._rows.points import Points
 from whichk._seeds import Seeds
@@ -11,17 +11,19 @@ _FIRST_C = 4
 _MOST_ROUNDS = 3
 
 
-def search_with_column_weights(points: Points, settings: Settings, seeds: Seeds) -> tuple[Found, Weighing]:
+def search_with_column_weights(
+    points: Points, settings: Settings, seeds: Seeds
+) -> tuple[Found, ColumnWeights]:
     """Weights need a c and c needs weights, so they take turns until c repeats."""
 
-    def weigh(c: int) -> Weighing:
-        return learn_column_weights(points, lambda view, _: spread_start(view, c, seeds), settings.m)
+    def weigh(c: int) -> ColumnWeights:
+        return learn_column_weights(points, lambda view, _: kmeans_start(view, c, seeds), settings.m)
 
     c = min(_FIRST_C, len(points))
     for _ in range(_MOST_ROUNDS):
-        weighing = weigh(c)
-        found = search(stretch(points, weighing.factors), settings, seeds)
+        learnt = weigh(c)
+        found = search(rescale(points, learnt.factors), settings, seeds)
         if found.c in (1, c):
             break
         c = found.c
-    return found, weighing
+    return found, learnt

@@ -17,14 +17,14 @@ from whichk._rows.points import Points
 # A fit stops once a step saves less than this share of its objective, times the number of fits, with which the
 # cost of a pass grows. Clusters that are really there have settled by then. One that was cut in two would turn for
 # hundreds of passes more, and save about as much again in all.
-SETTLED, _LOOSEST = 4e-5, 1e-3
+_TOLERANCE, _LOOSEST = 4e-5, 1e-3
 
 Means = tuple[Floats, Floats, Floats]  # the clusters' means, sizes, and scatter about those means
 
 
-def settled(rows: Rows, sample: Points, starts: dict[int, Partition]) -> dict[int, Partition]:
+def refined(rows: Rows, sample: Points, starts: dict[int, Partition]) -> dict[int, Partition]:
     """The centres and totals are then those of all `rows`, and the labels those of the sample."""
-    m, tolerance = next(iter(starts.values())).m, min(SETTLED * len(starts), _LOOSEST)
+    m, tolerance = next(iter(starts.values())).m, min(_TOLERANCE * len(starts), _LOOSEST)
     centres = [start.centres for start in starts.values()]
     if m == 1:
         return dict(zip(starts, _hard(rows, sample, centres, tolerance), strict=True))

@@ -1,4 +1,4 @@
-"""From what the user gave as `clusterer` to a clusterer."""
+"""Every clusterer by name, and the one that the user's `clusterer` argument means."""
 
 from collections.abc import Callable
 

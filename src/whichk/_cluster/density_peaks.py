@@ -1,26 +1,35 @@
-"""Starting centres from dense rows: Algorithm 1 of Ren, Liu, Wang and Yi (2016), and its density peaks."""
+"""Starting centres from dense rows: Algorithm 1 of Ren, Liu, Wang and Yi (2016), and its density peaks.
+
+The cutoff is the distance at a given rank among all pairs of rows, found with no n × n matrix. Sampled pairs
+bracket the rank; one pass then weighs the pairs below the bracket and keeps those inside it.
+"""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from whichk._arrays import Bools, Floats, Ints, kernel_form
-from whichk._cluster.cutoff import TIE, squared_cutoff
-from whichk._cluster.tiling import Tile, Tiling, compact_order
+from whichk._arrays import Bools, Floats, Ints
+from whichk._cluster.fuzzy import rows_as_centres
 from whichk._errors import DataError
 from whichk._kernels import density as kernels
+from whichk._rows.pairs import RELATIVE_ERROR, Pairs, Tile, Tiling, kd_tree_order
 from whichk._rows.points import Points
 
 Seeding = Literal["peaks", "components"]
 PERCENT = 3.0  # the paper's choice, from its Table 2
 # In squared cutoffs: exp(-36) is lost in the rounding of a density of 1.
-_FELT_WITHIN = 36
+_KERNEL_SUPPORT = 36
+
+# Squared distances within this share of each other are equal: rounding must not break ties in rounded data.
+_TIE = 2 * RELATIVE_ERROR
+# Standard errors either side of the rank: one bracket in 2,000 misses, and costs a second pass.
+_BRACKET_ERRORS = 3.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,9 +82,7 @@ class Density:
             others = self._most_prominent_first[~np.isin(self._most_prominent_first, rows)]
             others = others[np.argsort(self.distance_to_denser[others] == 0, kind="stable")]
             rows = np.resize(np.concatenate([rows, others]), c)
-        return kernel_form(
-            np.eye(c) @ self.points.values[rows[:c]]
-        )  # the product is dense for sparse rows too
+        return rows_as_centres(self.points, rows[:c])
 
     @cached_property
     def _most_prominent_first(self) -> Ints:
@@ -87,9 +94,9 @@ def measure_density(points: Points, percent: float = PERCENT) -> Density:
     are_repeats = bool((points.weights == np.round(points.weights)).all())
     weights = points.weights if are_repeats else points.weights / points.weights.mean()
     own_weights = np.ones(len(weights)) if are_repeats else weights
-    order = compact_order(points.values)
+    order = kd_tree_order(points.values)
     tiling = Tiling(points.values, order)
-    square = squared_cutoff(tiling, weights[order], own_weights[order], percent)
+    square = _squared_cutoff(tiling, weights[order], own_weights[order], percent)
     if not math.isfinite(square):
         raise DataError("The distances between rows are too large to square. Scale the columns first.")
     density, component = np.full(len(weights), weights.sum()), np.zeros(len(weights), np.int64)
@@ -100,7 +107,7 @@ def measure_density(points: Points, percent: float = PERCENT) -> Density:
 
 
 def _reach(square: float) -> float:
-    return square * (1 - TIE)
+    return square * (1 - _TIE)
 
 
 def _densities_and_components(tiling: Tiling, weights: Floats, square: float) -> tuple[Floats, Ints]:
@@ -118,7 +125,87 @@ def _densities_and_components(tiling: Tiling, weights: Floats, square: float) ->
                 kernels.link_neighbours(tile, rows.start, columns.start, _reach(square), parents, groups)
         return density, parents
 
-    densities, forests = zip(*tiling.map(scan, _FELT_WITHIN * square), strict=True)
+    densities, forests = zip(*tiling.map(scan, _KERNEL_SUPPORT * square), strict=True)
     links = np.tile(np.arange(n_rows), len(forests)), np.concatenate(forests)
     graph = coo_array((np.ones(len(links[0]), bool), links), shape=(n_rows, n_rows))
     return np.sum(densities, axis=0), connected_components(graph, directed=False)[1].astype(np.int64)
+
+
+def _squared_cutoff(tiling: Tiling, weights: Floats, own_weights: Floats, percent: float) -> float:
+    """The squared distance that `percent` of the pairs reach; 0 only if all rows are equal.
+
+    Where repeated rows would make it 0, the rank is taken among the pairs of different rows.
+    `own_weights` is the part of each row's weight that does not pair with the row itself.
+    """
+    total = float(weights.sum()) ** 2 / 2
+    with_itself = float(weights @ own_weights) / 2
+    sampled = _sample_squares(tiling.pairs, weights)
+
+    def rank_after(skipped: float) -> float:
+        # Half a pair short of the whole rank, so that rounding in a sum of weights cannot move it.
+        return skipped + max(round((total - skipped) * percent / 100), 1) - 0.5
+
+    square, zeros = _square_at(tiling, weights, rank_after(with_itself), sampled)
+    if square == 0:
+        square, _ = _square_at(tiling, weights, rank_after(zeros), sampled)
+    return square
+
+
+def _sample_squares(pairs: Pairs, weights: Floats) -> Floats:
+    """Sorted squares of random pairs. They steer the search and leave its result alone, so the seed is fixed."""
+    size = int(0.75 * pairs.n_rows ** (4 / 3)) + 1  # balances the sample against what the bracket will hold
+    rng = np.random.default_rng(0)
+    first, second = (
+        np.repeat(np.arange(pairs.n_rows), rng.multinomial(size, weights / weights.sum())) for _ in range(2)
+    )
+    return np.sort(pairs.listed(first, rng.permutation(second)))
+
+
+def _square_at(tiling: Tiling, weights: Floats, rank: float, sampled: Floats) -> tuple[float, float]:
+    """The first square at which the pairs' weight reaches `rank`, and the weight up to and with it."""
+    share = min(2 * rank / float(weights.sum()) ** 2, 1.0)
+    middle = share * len(sampled)
+    margin = _BRACKET_ERRORS * math.sqrt(middle * (1 - share)) + 1
+    while True:
+        first, last = math.floor(middle - margin), math.ceil(middle + margin)
+        low = float(sampled[first]) if first >= 0 else 0.0
+        high = float(sampled[last]) if last < len(sampled) else math.inf
+        below, squares, square_weights = _bracketed(tiling, weights, low, high)
+        reached = below + np.cumsum(square_weights)
+        if below < rank and (rank <= reached[-1] or high == math.inf):
+            # Fractional weights may fall short of the last rank: that is the farthest pair.
+            position = np.searchsorted(reached, min(rank, reached[-1]))
+            return float(squares[position]), float(reached[position])
+        margin *= 4
+
+
+class _Bracket(NamedTuple):
+    below: float
+    squares: Floats
+    weights: Floats
+
+
+def _bracketed(tiling: Tiling, weights: Floats, low: float, high: float) -> _Bracket:
+    """The weight below `low`, and the sorted squares from `low` to `high` with their weights."""
+
+    def scan(tiles: Iterator[Tile]) -> tuple[float, Floats, Floats]:
+        cells = tiling.pairs.block_rows**2
+        words = np.zeros(math.ceil(cells / kernels.FLAGS_PER_WORD), np.uint64)
+        flags, found = words.view(np.uint8), np.empty((cells, 2))
+        below, at_ends, inside = 0.0, np.zeros(2), []
+        for rows, columns, tile, _ in tiles:
+            down = weights[rows] / 2 if rows == columns else weights[rows]  # it holds each pair twice
+            across = weights[columns]
+            below += kernels.weigh_below_and_flag(
+                tile, down, across, low * (1 - _TIE), high * (1 + _TIE), flags
+            )
+            count = kernels.take_flagged(
+                tile, down, across, words, low * (1 + _TIE), high * (1 - _TIE), at_ends, found
+            )
+            inside.append(found[:count].copy())
+        return below, at_ends, np.concatenate(inside)
+
+    below, at_ends, inside = zip(*tiling.map(scan, high * (1 + 2 * _TIE)), strict=True)
+    found = np.concatenate([*inside, np.c_[[low, high], np.sum(at_ends, axis=0)]])
+    order = np.argsort(found[:, 0])
+    return _Bracket(sum(below), found[order, 0], found[order, 1])
