@@ -27,10 +27,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from whichk import _score_inputs as inputs
 from whichk._arrays import Floats
 from whichk._cluster.partition import Partition, partition_from_labels, partition_from_memberships
-from whichk._criteria import arguments, fuzzy_indices, membership_indices, pair_indices, scatter_indices
-from whichk._criteria.pair_pass import PairTotals, pair_totals
+from whichk._criteria import fuzzy_indices, pair_indices, scatter_indices
+from whichk._criteria.pair_totals import PairTotals, pair_totals
 from whichk._rows.points import Metric, Points
 
 __all__ = [
@@ -66,8 +67,8 @@ def silhouette(X: Any, labels: ArrayLike, weights: Weights = None, metric: Metri
     >>> round(silhouette([[0], [1], [10], [11]], ["a", "a", "b", "b"]), 3)
     0.9
     """
-    scored = arguments.checked_rows(X, weights, metric)
-    stack, stacked = arguments.checked_labels(labels, scored)
+    scored = inputs.checked_rows(X, weights, metric)
+    stack, stacked = inputs.checked_labels(labels, scored)
     found = pair_totals(scored.points, stack)
     return _shaped([pair_indices.silhouette(totals, scored.points.weights) for totals in found], stacked)
 
@@ -76,8 +77,8 @@ def silhouette_samples(
     X: Any, labels: ArrayLike, weights: Weights = None, metric: Metric = "euclidean"
 ) -> Floats:
     """Each row's silhouette width: 0 if it is alone in its cluster, and NaN if it is left out."""
-    scored = arguments.checked_rows(X, weights, metric)
-    stack, stacked = arguments.checked_labels(labels, scored)
+    scored = inputs.checked_rows(X, weights, metric)
+    stack, stacked = inputs.checked_labels(labels, scored)
     widths = np.full((len(stack), scored.n_given), np.nan)
     for row, totals in zip(widths, pair_totals(scored.points, stack), strict=True):
         row[scored.rows] = totals.silhouettes
@@ -110,7 +111,7 @@ def calinski_harabasz(
 
 
 def davies_bouldin(X: Any, labels: ArrayLike, weights: Weights = None, metric: Metric = "euclidean") -> Score:
-    """Each cluster's worst ratio of radii to gap, averaged (Davies and Bouldin 1979). Lower is better."""
+    """Each cluster's worst ratio of radii to distance, averaged (Davies and Bouldin 1979). Lower is better."""
     return _of_centres(scatter_indices.davies_bouldin, X, labels, weights, metric)
 
 
@@ -126,26 +127,26 @@ def fuzzy_silhouette(
 
     Each row's width counts by the lead of its first membership over its second, to the power `alpha`.
     """
-    alpha = arguments.checked_exponent("alpha", alpha, 0)
-    points, rows, n_given = arguments.checked_rows(X, weights, metric)
-    shares = arguments.checked_memberships(memberships, n_given)[rows]
+    alpha = inputs.checked_exponent("alpha", alpha, 0)
+    points, rows, n_given = inputs.checked_rows(X, weights, metric)
+    shares = inputs.checked_memberships(memberships, n_given)[rows]
     (totals,) = pair_totals(points, [shares.argmax(axis=1)])
     return pair_indices.fuzzy_silhouette(totals, points.weights, shares, alpha)
 
 
 def partition_coefficient(memberships: ArrayLike, weights: Weights = None) -> float:
     """The mean sum of squared memberships (Bezdek 1974), from 1/k to 1. Higher is better."""
-    return _of_memberships(membership_indices.partition_coefficient, memberships, weights)
+    return _of_memberships(fuzzy_indices.partition_coefficient, memberships, weights)
 
 
 def modified_partition_coefficient(memberships: ArrayLike, weights: Weights = None) -> float:
     """The partition coefficient, stretched to run from 0 to 1 (Davé 1996). Higher is better."""
-    return _of_memberships(membership_indices.modified_partition_coefficient, memberships, weights)
+    return _of_memberships(fuzzy_indices.modified_partition_coefficient, memberships, weights)
 
 
 def partition_entropy(memberships: ArrayLike, weights: Weights = None) -> float:
     """The mean entropy of a row's memberships (Bezdek 1981), from 0 to ln k. Lower is better."""
-    return _of_memberships(membership_indices.partition_entropy, memberships, weights)
+    return _of_memberships(fuzzy_indices.partition_entropy, memberships, weights)
 
 
 def fukuyama_sugeno(
@@ -153,13 +154,13 @@ def fukuyama_sugeno(
 ) -> float:
     """Fuzzy scatter within clusters less that between them (Fukuyama and Sugeno 1989). Lower is better."""
     points, shares, partition = _fuzzy(X, memberships, m, weights, centres)
-    return membership_indices.fukuyama_sugeno(points, shares, partition.centres, partition.m)
+    return fuzzy_indices.fukuyama_sugeno(points, shares, partition.centres, partition.m)
 
 
 def xie_beni(
     X: Any, memberships: ArrayLike, m: float = 2.0, weights: Weights = None, centres: Centres = None
 ) -> float:
-    """Mean scatter over the squared gap of the closest centres (Xie and Beni 1991). Lower is better."""
+    """Mean scatter over the squared distance of the closest centres (Xie and Beni 1991). Lower is better."""
     return fuzzy_indices.xie_beni(_fuzzy(X, memberships, m, weights, centres)[-1])
 
 
@@ -191,8 +192,8 @@ def _shaped(scores: list[float], stacked: bool) -> Score:
 def _of_pairs(
     index: Callable[[PairTotals], float], X: Any, labels: Any, weights: Any, metric: Metric
 ) -> Score:
-    scored = arguments.checked_rows(X, weights, metric)
-    stack, stacked = arguments.checked_labels(labels, scored)
+    scored = inputs.checked_rows(X, weights, metric)
+    stack, stacked = inputs.checked_labels(labels, scored)
     found = pair_totals(scored.points, stack, pair_indices.EXTRAS[index.__name__])
     return _shaped([index(totals) for totals in found], stacked)
 
@@ -200,8 +201,8 @@ def _of_pairs(
 def _of_centres(
     index: Callable[[Points, Partition], float], X: Any, labels: Any, weights: Any, metric: Metric
 ) -> Score:
-    scored = arguments.checked_rows(X, weights, metric, needs_coordinates=True)
-    stack, stacked = arguments.checked_labels(labels, scored)
+    scored = inputs.checked_rows(X, weights, metric, needs_coordinates=True)
+    stack, stacked = inputs.checked_labels(labels, scored)
     points = scored.points
     scores = [
         index(points, partition_from_labels(points, one)) if one.max() > 0 else math.nan for one in stack
@@ -210,16 +211,16 @@ def _of_centres(
 
 
 def _of_memberships(index: Callable[[Floats, Floats], float], memberships: Any, weights: Any) -> float:
-    shares = arguments.checked_memberships(memberships)
-    return index(shares, arguments.row_weights(weights, len(shares)))
+    shares = inputs.checked_memberships(memberships)
+    return index(shares, inputs.row_weights(weights, len(shares)))
 
 
 def _fuzzy(
     X: Any, memberships: Any, m: float, weights: Any, centres: Any
 ) -> tuple[Points, Floats, Partition]:
-    m = arguments.checked_exponent("m", m, 1)
-    points, rows, n_given = arguments.checked_rows(X, weights, "euclidean")
-    shares = arguments.checked_memberships(memberships, n_given)[rows]
+    m = inputs.checked_exponent("m", m, 1)
+    points, rows, n_given = inputs.checked_rows(X, weights, "euclidean")
+    shares = inputs.checked_memberships(memberships, n_given)[rows]
     if centres is not None:
-        centres = arguments.checked_centres(centres, shares.shape[1], points.n_columns)
+        centres = inputs.checked_centres(centres, shares.shape[1], points.n_columns)
     return points, shares, partition_from_memberships(points, shares, m, centres)

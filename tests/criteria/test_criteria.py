@@ -20,13 +20,13 @@ from whichk import scores
 from whichk._cluster.kmeans import KMeans
 from whichk._cluster.partition import partition_from_labels
 from whichk._criteria.catalog import CATALOG
+from whichk._criteria.criterion import Scores, highest, lowest
+from whichk._criteria.cross_validation import held_out_error
 from whichk._criteria.evaluation import evaluate
-from whichk._criteria.gabriel import held_out_error
 from whichk._criteria.resampling import best_jaccards, prediction_strength
-from whichk._criteria.rules import Scores, highest, lowest
+from whichk._criteria.sweep import Sweep
 from whichk._rows.points import Points
 from whichk._seeds import Seeds
-from whichk._sweep import Sweep
 
 IRIS = load_iris().data
 LINE = np.array([0.0, 1, 2, 20, 21, 22])[:, None]

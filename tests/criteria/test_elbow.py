@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import whichk
 from benchmarks import battery
 from tests.datasets import around, grid_of_blobs, three_blobs
-from whichk._criteria.bends import bends, sharpest
+from whichk._criteria.elbow import bends, sharpest
 
 RNG = np.random.default_rng(0)
 NO_CLUSTERS = {

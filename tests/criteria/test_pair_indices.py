@@ -15,7 +15,7 @@ import whichk
 from tests.datasets import three_blobs
 from tests.textbook import pairs as textbook
 from whichk import scores
-from whichk._criteria import pair_indices, pair_pass
+from whichk._criteria import pair_indices, pair_totals
 
 INDICES = ["silhouette", "dunn", "c_index", "point_biserial"]
 
@@ -109,7 +109,7 @@ def test_neither_bands_nor_threads_change_a_score(name, monkeypatch):
     rows, stack = overlapping(1200, 2)
     score = getattr(scores, name)
     whole = score(rows, stack)
-    monkeypatch.setattr(pair_pass, "_BAND_FLOATS", 2 * 256 * 14)
+    monkeypatch.setattr(pair_totals, "_BAND_FLOATS", 2 * 256 * 14)
     with threadpool_limits(1):
         alone = score(rows, stack)
     with threadpool_limits(2):
@@ -132,7 +132,7 @@ def test_all_criteria_and_every_k_share_one_pass(monkeypatch):
 
     def counted(points, labellings, extra):
         passes.append(len(labellings))
-        return pair_pass.pair_totals(points, labellings, extra)
+        return pair_totals.pair_totals(points, labellings, extra)
 
     monkeypatch.setattr(pair_indices, "pair_totals", counted)
     result = whichk.find_k(three_blobs()[0], method=INDICES, k=range(2, 9))

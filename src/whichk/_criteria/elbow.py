@@ -1,13 +1,244 @@
-"""The elbow: the k at which W(k), the sum of squares within clusters, bends most sharply."""
+"""The elbow: the k at which W(k), the sum of squares within clusters, bends most sharply.
 
-from collections.abc import Sequence
+On rows with no clusters the error falls as a power of k, a straight line on log-log axes. Clusters make it
+fall faster up to their number and slower after it. So a bend is a drop in the log-log slope, and as that
+looks only a few steps ahead, it does not depend on the range of k.
+"""
 
-from whichk._criteria.bends import LOOK_AHEAD, bends
-from whichk._criteria.criterion import Criterion
-from whichk._criteria.geometry import distinct_rows, within
-from whichk._criteria.rules import Scores, abstention, as_chosen
-from whichk._criteria.scout import believable_bend, main_bend
-from whichk._sweep import Sweep
+import math
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from statistics import fmean
+
+import numpy as np
+
+from whichk._arrays import Floats
+from whichk._cluster.kmeans import KMeans
+from whichk._cluster.lloyd import nearest
+from whichk._cluster.search import Search
+from whichk._cluster.ward import Ward
+from whichk._criteria.criterion import Choice, Criterion, Scores, abstention, as_chosen, defined
+from whichk._criteria.sweep import Sweep, distinct_rows, principal_scores, within
+from whichk._rows.representatives import representatives
+
+LOOK_AHEAD = 3
+# The constants of a bend's strength were set on the benchmark batteries, where the hit rate is flat around them.
+# Slopes are noisy where clusters have few rows: a bend is docked so many times √(k / rows)...
+_NOISE = 1.5
+# ...and this much times log k, as a longer curve has more chances to bend by accident.
+_CHANCES = 0.07
+# A square of uniform rows bends at k = 4, but has fallen no faster up to there than it does afterwards.
+# So a bend is capped: at 0 where the fall so far is this much faster, and by a cap that soon grows past it.
+_FASTER_BEFORE, _CAP_GROWTH = 1.08, 3.0
+# Log ratios of slopes, after docking.
+LEAST_BEND, _LIKELY_BEND, _CLEAR_BEND, _CLOSE_LEAD, _CLEAR_LEAD = 0.05, 0.25, 0.7, 0.15, 0.5
+
+# On one Gaussian axis, each further centre of k-means does the work of this many in the theory's limit.
+_WORTH_OF_A_CENTRE = 0.63
+# The theory is smooth and k-means is not: its bend may lie one k away, and be this much sharper.
+_SHARPER = 1.5
+
+# Bands from a border (0) to a centre (1). On level ground they hold about as many rows. The fuller of the
+# inner two counts: a tight cluster has all its rows in the last.
+_BANDS = (0.0, 0.3), (0.5, 0.8), (0.85, 1.15)
+_PRIOR_ROWS = 5  # added to each band's count, so that an empty band is not infinite evidence
+_VALLEY_ROWS = 5000  # these give the logarithm to within about 0.05
+
+USUAL_TOP = 20
+# Beyond the usual top, W(k) is first looked at on a geometric grid, with three values of k to each doubling.
+_GRID = tuple(round(10 * 2 ** (step / 3)) for step in range(22))
+_GRID_ENDS = (320, 1280)
+# With no clusters, slopes along the grid seldom differ by a factor of 1.25; overlapping clusters give 2.
+_FLATTER = 1.4
+_LEVEL_SLOPE = 0.03  # wide data's slopes are so small that their ratios would be noise
+# Any curve steepens as clusters shrink to a few rows, so going further needs this many each, and this slope.
+_ROWS_EACH, _STEEP_SLOPE = 8, 0.5
+_MAIN_BEND_ROWS = 10_000
+# Set on the benchmark batteries: with both, about one in 30 more of the sets with no clusters gets a bend.
+_FAINT_BEND, _DEEP_VALLEY = -0.25, 0.25
+# By chance, one Gaussian's bend and its deepest valley seldom add up to this.
+_BEND_AND_VALLEY = 0.3
+
+
+def slopes(curve: Mapping[int, float]) -> dict[int, float]:
+    """How steeply the curve falls into each k on log-log axes. Undefined values are stepped over."""
+    logs = [(k, math.log(value)) for k, value in defined(curve).items() if value > 0]
+    return {k: (above - below) / math.log(k / before) for (before, above), (k, below) in pairwise(logs)}
+
+
+def bends(
+    curve: Mapping[int, float], n_rows: int, errors: Mapping[int, float] | None = None, flat: float = 1e-9
+) -> dict[int, float]:
+    """For each k, the log of the slope into it over the steepest of the next few, less what noise gives.
+
+    Each slope is moved against the bend by its standard error in `errors`, and slopes that are much smaller
+    than `flat` all count as level.
+    """
+    falls = slopes(curve)
+    ks, found = list(falls), {}
+    doubt = errors or dict.fromkeys(ks, 0.0)
+    first = min(defined(curve), default=1)
+    for position, k in enumerate(ks[:-1]):
+        later = ks[position + 1 : position + 1 + LOOK_AHEAD]
+        before = max(falls[k] - doubt[k], 0.0) + flat
+        after = max(*(falls[j] for j in later), 0.0) + fmean(doubt[j] for j in later) + flat
+        bend = math.log(before / after) - _NOISE * math.sqrt(k / n_rows) - _CHANCES * math.log(k / 2)
+        so_far = math.log(curve[first] / curve[k]) / math.log(k / first)
+        faster = (max(so_far, 0.0) + flat) / (max(fmean(falls[j] for j in later), 0.0) + flat)
+        found[k] = min(bend, _CAP_GROWTH * math.log(faster / _FASTER_BEFORE))
+    return found
+
+
+def sharpest(strengths: Mapping[int, float]) -> Choice | None:
+    """The strongest bend, if any is strong enough to count."""
+    ranked = sorted((k for k in strengths if strengths[k] > LEAST_BEND), key=lambda k: (-strengths[k], k))
+    if not ranked:
+        return None
+    runner_up = ranked[1] if len(ranked) > 1 else None
+    strength = strengths[ranked[0]]
+    lead = strength - (LEAST_BEND if runner_up is None else strengths[runner_up])
+    if strength < _LIKELY_BEND or lead < _CLOSE_LEAD:
+        return Choice(ranked[0], runner_up, "close")
+    return Choice(
+        ranked[0], runner_up, "clear" if strength > _CLEAR_BEND and lead > _CLEAR_LEAD else "likely"
+    )
+
+
+def bend_of_one_gaussian(sweep: Sweep, k: int) -> float:
+    """How strong a bend at k the rows' covariance alone can explain; 0 under precomputed distances.
+
+    In one Gaussian, centres first line up along the long axis and then spread over the others, and W(k) flattens
+    as they do. Rate-distortion theory gives that curve from the axes' variances (reverse water-filling).
+    """
+    if sweep.points.metric == "precomputed":
+        return 0.0
+    variances = sweep.shared(
+        "axis variances",
+        lambda: np.average(np.square(principal_scores(sweep)), axis=0, weights=distinct_rows(sweep).weights),
+    )
+    if not variances.all():
+        return 0.0
+    logs, n_axes = np.cumsum(np.log(variances)), np.arange(1, len(variances) + 1)
+
+    def distortion(centres: int) -> float:
+        rate = math.log(1 + _WORTH_OF_A_CENTRE * (centres - 1))
+        return float(np.minimum(variances, np.exp((logs - 2 * rate) / n_axes).max()).sum())
+
+    falls = slopes({j: distortion(j) for j in range(max(1, k - 2), k + 2 + LOOK_AHEAD)})
+    nearby = range(max(2, k - 1), k + 2)
+    ratios = (falls[j] / max(falls[j + 1 + ahead] for ahead in range(LOOK_AHEAD)) for j in nearby)
+    return _SHARPER * math.log(max(1.0, *ratios))
+
+
+def valley(rows: Sequence[Floats], centres: Sequence[Floats]) -> float:
+    """The log of how much thinner rows lie near borders than further in, less its standard error.
+
+    Rows avoid the borders between clusters, and not those across one cloud. Each set of rows is
+    held against its own centres.
+    """
+    step = (sum(map(len, rows)) - 1) // _VALLEY_ROWS + 1
+    depths = np.concatenate([_depths(some[::step], own) for some, own in zip(rows, centres, strict=True)])
+    border, *further_in = (
+        _PRIOR_ROWS + np.count_nonzero((low <= depths) & (depths < high)) for low, high in _BANDS
+    )
+    inner = max(further_in)
+    return math.log(inner / border) - math.sqrt(1 / inner + 1 / border)
+
+
+def valley_at(sweep: Sweep, k: int) -> float:
+    """Of the sweep's own rows and partition; NaN where that has no sound centres."""
+    if sweep.points.metric == "precomputed" or sweep[k].flaw:
+        return math.nan
+    return sweep.shared(("valley", k), lambda: valley([distinct_rows(sweep).values], [sweep[k].centres]))
+
+
+def _depths(values: Floats, centres: Floats) -> Floats:
+    """Each row's place on the line between its two nearest centres: 0 on the border, 1 level with its own."""
+    labels, first, second = nearest(values, centres)
+    origin = centres.mean(axis=0)
+    centres = centres - origin
+    apart = np.square(centres).sum(axis=1) - 2 * (values - origin) @ centres.T
+    apart[np.arange(len(values)), labels] = math.inf
+    spans = np.square(centres[labels] - centres[apart.argmin(axis=1)]).sum(axis=1)
+    depths: Floats = np.divide(second - first, spans, out=np.zeros(len(spans)), where=spans > 0)
+    return depths
+
+
+def usual_top(n_distinct: int) -> int:
+    """The largest k to try unless the data ask for more: clusters of under three rows show nothing."""
+    return max(1, min(USUAL_TOP, n_distinct - 1, max(4, n_distinct // 3)))
+
+
+def main_bend(sweep: Sweep, given: range | None = None) -> Choice | None:
+    """The sharpest bend of W(k) at any k: under k-means, unless Ward's tree is at hand.
+
+    Sweeps learn from it how far to go. No criterion can tell that from inside too short a range: up to k = 20,
+    a hundred clusters look like none. Where a range is `given` and a bend lies near it, there is no search
+    further out. The first call decides.
+    """
+    return sweep.shared("main bend", lambda: _find_main_bend(sweep, given))
+
+
+def supported_bend(sweep: Sweep, strengths: Mapping[int, float]) -> Choice | None:
+    """The strongest bend. One that is faint, or that one Gaussian would make too, needs a valley as well.
+
+    Those come as a close call, marked as weak.
+    """
+    best = sharpest(strengths)
+    if best is not None and best.k is not None:
+        if strengths[best.k] > bend_of_one_gaussian(sweep, best.k):
+            return best
+        needed = max(0.0, _BEND_AND_VALLEY - strengths[best.k])
+        if any(valley_at(sweep, k) > needed for k in range(2, best.k + 1)):
+            note = "One cluster with correlated columns could bend W(k) as much."
+            return best._replace(verdict="close", note=note, is_weak=True)
+    top = usual_top(len(distinct_rows(sweep)))  # clusters of a few rows always have empty borders
+    for k in sorted(strengths, key=lambda k: -strengths[k]):
+        if k <= top and strengths[k] > _FAINT_BEND and valley_at(sweep, k) > _DEEP_VALLEY:
+            note = "The bend is faint, but few rows lie between these clusters."
+            return Choice(k, None, "close", note, is_weak=True)
+    return None
+
+
+def _find_main_bend(sweep: Sweep, given: range | None) -> Choice | None:
+    is_cheap = isinstance(sweep.clusterer, KMeans | Ward) and len(sweep.points) <= _MAIN_BEND_ROWS
+    if not is_cheap and sweep.points.metric != "precomputed":
+        sweep = Sweep(representatives(sweep.points, _MAIN_BEND_ROWS), KMeans(), sweep.seeds)
+    n_rows = len(distinct_rows(sweep))
+    # Always this range first: fits of neighbouring k help one another, so they vary with what is asked.
+    top = usual_top(n_rows)
+    within(sweep, range(1, top + LOOK_AHEAD + 1))
+    if given is not None and given[-1] <= top and (near := _bend_up_to(sweep, top)) is not None:
+        return near
+    return _bend_up_to(sweep, max(top, _end_of_steep_part(sweep, n_rows)))
+
+
+def _bend_up_to(sweep: Sweep, top: int) -> Choice | None:
+    found = bends(within(sweep, range(1, top + LOOK_AHEAD + 1)), len(distinct_rows(sweep)))
+    return supported_bend(sweep, {k: bend for k, bend in found.items() if k <= top})
+
+
+def _end_of_steep_part(sweep: Sweep, n_rows: int) -> int:
+    """The last k of the grid at which the curve flattens, which lies at or just past the bend; 0 if none does."""
+    for last in _GRID_ENDS:
+        ks = [k for k in _GRID if k <= min(last, 2 * n_rows // 3)]
+        falls = slopes(_within_on_grid(sweep, ks)) if ks else {}
+        # The mean slope of each two steps, by the k at which they end.
+        steps = {k: (falls[before] + falls[k]) / 2 + _LEVEL_SLOPE for before, k in pairwise(falls)}
+        ends = list(steps)
+        if n_rows < _ROWS_EACH * last or last not in ends[4:]:
+            break
+        if steps[last] < max(_STEEP_SLOPE, _FLATTER * steps[ends[-5]]):
+            break  # the curve is not steepening towards a bend further on
+    pairs = zip(ends, ends[2:], strict=False)
+    return max((k for k, later in pairs if steps[k] > _FLATTER * steps[later]), default=0)
+
+
+def _within_on_grid(sweep: Sweep, ks: list[int]) -> dict[int, float]:
+    if sweep.points.metric == "precomputed" or isinstance(sweep.clusterer, Ward):
+        return within(sweep, ks)
+    fits = Search(distinct_rows(sweep).whole, sweep.seeds.stream("probe")).ladder(ks)
+    return {k: fit.inertia for k, fit in fits.items()}
 
 
 def _curve(sweep: Sweep, ks: Sequence[int]) -> Scores:
@@ -19,7 +250,7 @@ def _curve(sweep: Sweep, ks: Sequence[int]) -> Scores:
         beyond = abstention(f"W(k) bends most at k = {main.k}, beyond the edge of the range.")
         return Scores(values, choice=beyond)
     found = bends(curve, len(distinct_rows(sweep)))
-    best = believable_bend(sweep, {k: found[k] for k in ks if k in found})
+    best = supported_bend(sweep, {k: found[k] for k in ks if k in found})
     return Scores(values, choice=best or abstention("W(k) falls smoothly, with no bend in the range."))
 
 

@@ -1,17 +1,21 @@
-"""Runs criteria on one sweep: settles each one's range of k, and says where its choice is in doubt."""
+"""Runs criteria on one sweep: gives each its kind of partition and range of k, and says where it is in doubt."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
+from whichk._cluster.fuzzy import Fuzzy, choose_m, fuzzy_c_means
+from whichk._cluster.gaussians import variance_floors
 from whichk._cluster.kmeans import KMeans
-from whichk._criteria.criterion import Criterion
-from whichk._criteria.geometry import distinct_rows
-from whichk._criteria.rules import Choice, Scores, abstention
-from whichk._criteria.scout import USUAL_TOP, main_bend, usual_top
-from whichk._criteria.soft_sweeps import scored_sweep
+from whichk._cluster.mixture import Mixture, as_mixture
+from whichk._cluster.partition import Partition
+from whichk._criteria.criterion import Choice, Criterion, Scores, abstention
+from whichk._criteria.elbow import USUAL_TOP, main_bend, usual_top
+from whichk._criteria.sweep import Sweep, distinct_rows
 from whichk._decision import Curve
 from whichk._progress import stage
-from whichk._sweep import Sweep
+from whichk._rows.points import Points
+from whichk._seeds import Seeds
 
 # A range runs this far past the bend of W(k), and a choice within this factor of the top lies near it.
 _HEADROOM = 1.25
@@ -43,7 +47,7 @@ def _curve(criterion: Criterion, sweep: Sweep, given: range | None, may_widen: b
     widest = min(_widest(criterion, sweep, top), n_distinct // _ROWS_PER_CLUSTER) if may_widen else top
     while True:
         ks = range(bottom, top + 1)
-        scores = criterion.curve(scored_sweep(criterion, sweep), ks) if ks else Scores({})
+        scores = criterion.curve(_scored_sweep(criterion, sweep), ks) if ks else Scores({})
         choice = criterion.choose(scores)
         near_top = choice.looks_further if choice.k is None else _HEADROOM * choice.k > top
         if not near_top or top >= widest:
@@ -81,7 +85,7 @@ def _widest(criterion: Criterion, sweep: Sweep, top: int) -> int:
     if criterion.own_top is not None:
         return top
     quick = criterion.needs in ("totals", "rows") and isinstance(
-        scored_sweep(criterion, sweep).clusterer, KMeans
+        _scored_sweep(criterion, sweep).clusterer, KMeans
     )
     if quick:
         return max(_WIDEST, 2 * top)
@@ -96,3 +100,43 @@ def _bends_at(sweep: Sweep, k: int) -> bool:
 def _at_edge(choice: Choice, better: str) -> Choice:
     note = f"Its choice lies at the edge of the range, so a {better} k may do better."
     return choice._replace(verdict="close", note=f"{choice.note} {note}".strip())
+
+
+def _scored_sweep(criterion: Criterion, sweep: Sweep) -> Sweep:
+    """The partitions that this criterion scores: those of `labelling_sweep`, in the form that it needs."""
+    labelling, kind = labelling_sweep(criterion, sweep), criterion.clusterer
+    if kind is None:
+        return labelling
+    return labelling.using(
+        _Softened(kind, labelling, _with_memberships if kind == "fuzzy" else _with_gaussians)
+    )
+
+
+def labelling_sweep(criterion: Criterion, sweep: Sweep) -> Sweep:
+    """k-means, the default, gives way to the criterion's own clusterer, which starts from it."""
+    if criterion.clusterer is None or not isinstance(sweep.clusterer, KMeans):
+        return sweep
+    return sweep.using(Fuzzy() if criterion.clusterer == "fuzzy" else Mixture())
+
+
+@dataclass(frozen=True)
+class _Softened:
+    """Another clusterer's partitions, given memberships or likelihoods with nothing moved."""
+
+    name: str
+    given: Sweep
+    soften: Callable[[Sweep, Partition], Partition]
+
+    def fit(self, points: Points, ks: Sequence[int], seeds: Seeds) -> dict[int, Partition]:
+        fits = self.given.partitions(ks)
+        return {k: fit if fit.flaw else self.soften(self.given, fit) for k, fit in fits.items()}
+
+
+def _with_memberships(sweep: Sweep, clusters: Partition) -> Partition:
+    m = sweep.shared("fuzzifier", lambda: choose_m(sweep.points))
+    return fuzzy_c_means(sweep.points, clusters.centres, m, max_iter=0)
+
+
+def _with_gaussians(sweep: Sweep, clusters: Partition) -> Partition:
+    floors = sweep.shared("variance floors", lambda: variance_floors(distinct_rows(sweep).values))
+    return as_mixture(sweep.points, clusters, floors)

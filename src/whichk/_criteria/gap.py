@@ -4,12 +4,10 @@ import math
 from collections.abc import Sequence
 from itertools import pairwise
 
-from whichk._criteria.criterion import Criterion
-from whichk._criteria.geometry import distinct_rows, hardened, principal_scores, within
-from whichk._criteria.refits import mean_and_error, refit, repeated
-from whichk._criteria.rules import Choice, Scores, defined, first_that
+from whichk._criteria.criterion import Choice, Criterion, Scores, defined, first_that
+from whichk._criteria.resampling import mean_and_error, refit, repeated
+from whichk._criteria.sweep import Sweep, distinct_rows, hardened, principal_scores, within
 from whichk._rows.points import Points
-from whichk._sweep import Sweep
 
 # The standard error is then known to within a sixth.
 REFERENCES = 20

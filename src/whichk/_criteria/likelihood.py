@@ -5,9 +5,8 @@ import math
 import numpy as np
 
 from whichk._cluster.partition import Partition
-from whichk._criteria.criterion import Criterion, each_partition, with_rows
-from whichk._criteria.membership_indices import memberships_of
-from whichk._criteria.rules import lowest
+from whichk._criteria.criterion import Criterion, each_partition, lowest, with_rows
+from whichk._criteria.fuzzy_indices import memberships_of
 from whichk._rows.points import Points
 
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from whichk._arrays import Floats, Ints
 from whichk._cluster.partition import Partition
-from whichk._criteria.criterion import Criterion, CurveMaker
-from whichk._criteria.pair_pass import Extra, PairTotals, pair_totals
-from whichk._criteria.rules import Scores, highest, lowest
+from whichk._criteria.criterion import Criterion, CurveMaker, Scores, highest, lowest
+from whichk._criteria.fuzzy_indices import memberships_of
+from whichk._criteria.pair_totals import Extra, PairTotals, pair_totals
+from whichk._criteria.sweep import Sweep
 from whichk._rows.points import Points
-from whichk._sweep import Sweep
 
 # Two sums of the same distances, added in different orders, agree to about this share.
 _ROUNDING = 1e-12
@@ -90,8 +90,7 @@ def _plain_curve(index: Callable[[PairTotals], float]) -> CurveMaker:
 
 
 def _fuzzy_silhouette_of(totals: PairTotals, points: Points, partition: Partition) -> float:
-    memberships = partition.assign(points.values).memberships if partition.assign else None
-    return math.nan if memberships is None else fuzzy_silhouette(totals, points.weights, memberships)
+    return fuzzy_silhouette(totals, points.weights, memberships_of(points, partition))
 
 
 def _dunn_curve(sweep: Sweep, ks: Sequence[int]) -> Scores:

@@ -1,22 +1,25 @@
-"""Criteria that ask whether other rows from the same table give the same clusters."""
+"""Clustering other rows (folds, resamples, references) as the sweep clusters its own, and the two criteria that
+ask whether those give the same clusters: prediction strength and bootstrap stability.
+"""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
 from whichk._arrays import Floats, Ints
 from whichk._cluster.fuzzy import Fuzzy
-from whichk._cluster.kmeans import KMeans
-from whichk._cluster.partition import Partition
-from whichk._criteria.criterion import Criterion
-from whichk._criteria.geometry import distinct_rows
-from whichk._criteria.refits import folds, mean_and_error, overlaps, refit, repeated
-from whichk._criteria.rules import UNDEFINED, Choice, Scores, abstention, defined
-from whichk._criteria.scout import main_bend
-from whichk._criteria.valleys import valley_at
-from whichk._sweep import Sweep
+from whichk._cluster.kmeans import KMeans, each_k
+from whichk._cluster.partition import Partition, sum_by_cluster
+from whichk._criteria.criterion import UNDEFINED, Choice, Criterion, Scores, abstention, defined
+from whichk._criteria.elbow import main_bend, valley_at
+from whichk._criteria.sweep import Sweep, distinct_rows
+from whichk._progress import stage
+from whichk._rows.points import Points
+
+Outcome = TypeVar("Outcome")
 
 _SPLITS = 5  # each is used both ways round
 _RESAMPLES = 20
@@ -26,19 +29,64 @@ _STRONG, _STABLE = 0.8, 0.85
 _VALLEY_ALONE = 0.3
 
 
+def refit(sweep: Sweep, points: Points, ks: Sequence[int], *purpose: str | int) -> dict[int, Partition]:
+    """The sound partitions of these rows. Averaging over refits hides the quicker k-means's small misses."""
+    clusterer = KMeans(thorough=False) if isinstance(sweep.clusterer, KMeans) else sweep.clusterer
+    fits = Sweep(points, clusterer, sweep.seeds.child(*purpose)).partitions(k for k in ks if k <= len(points))
+    return {k: partition for k, partition in fits.items() if not partition.flaw}
+
+
+def repeated(sweep: Sweep, description: str, task: Callable[[int], Outcome], count: int) -> list[Outcome]:
+    """`task` of 0 to count - 1. Only our own k-means is known to be safe on threads."""
+    with stage(description, count) as advance:
+
+        def step(repeat: int) -> Outcome:
+            outcome = task(repeat)
+            advance(1)
+            return outcome
+
+        if isinstance(sweep.clusterer, KMeans):
+            return list(each_k(step, range(count), len(sweep.points)).values())
+        return [step(repeat) for repeat in range(count)]
+
+
+def folds(n_rows: int, count: int, rng: np.random.Generator) -> list[tuple[Ints, Ints]]:
+    """The training rows and the held-out rows of each fold."""
+    fold_of = rng.permutation(n_rows) % count
+    return [(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in range(count)]
+
+
+def mean_and_error(
+    runs: Sequence[dict[int, float]], ks: Sequence[int]
+) -> tuple[dict[int, float], dict[int, float]]:
+    """The mean over runs at each k, and its standard error; NaN where any run lacks that k."""
+    table: Floats = np.array([[run.get(k, math.nan) for k in ks] for run in runs])
+    # The values may be squares already, and `hypot` does not overflow by squaring them again.
+    errors = np.hypot.reduce(table - table.mean(axis=0)) / math.sqrt(len(runs) * (len(runs) - 1))
+    return dict(zip(ks, table.mean(axis=0).tolist(), strict=True)), dict(
+        zip(ks, errors.tolist(), strict=True)
+    )
+
+
+def _contingency(first: Ints, second: Ints, weights: Floats, k: int) -> Floats:
+    """The weight that each cluster of one labelling shares with each of another; noise is in none."""
+    cells = np.bincount((first + 1) * (k + 1) + second + 1, weights, (k + 1) ** 2)
+    return cells.reshape(k + 1, k + 1)[1:, 1:].astype(np.float64)
+
+
 def prediction_strength(own: Ints, predicted: Ints, weights: Floats, k: int) -> float:
     """The least share, over clusters of `own`, of a cluster's pairs that `predicted` also keeps together."""
-    sizes = np.bincount(own + 1, weights, k + 1)[1:]
-    with_itself = overlaps(own, predicted, np.square(weights), k).sum(axis=1)
-    kept = np.square(overlaps(own, predicted, weights, k)).sum(axis=1) - with_itself
-    pairs = np.square(sizes) - np.bincount(own + 1, np.square(weights), k + 1)[1:]
+    sizes = sum_by_cluster(own, weights, k)
+    with_itself = _contingency(own, predicted, np.square(weights), k).sum(axis=1)
+    kept = np.square(_contingency(own, predicted, weights, k)).sum(axis=1) - with_itself
+    pairs = np.square(sizes) - sum_by_cluster(own, np.square(weights), k)
     return float(np.divide(kept, pairs, out=np.zeros(k), where=pairs > 0).min())
 
 
 def best_jaccards(original: Ints, resampled: Ints, weights: Floats, k: int) -> Floats:
     """Each original cluster's Jaccard score with the most similar resampled one; 0 if it has no row here."""
-    shared = overlaps(original, resampled, weights, k)
-    sizes = (np.bincount(labels + 1, weights, k + 1)[1:] for labels in (original, resampled))
+    shared = _contingency(original, resampled, weights, k)
+    sizes = (sum_by_cluster(labels, weights, k) for labels in (original, resampled))
     either = np.add.outer(*sizes) - shared
     best: Floats = np.divide(shared, either, out=np.zeros((k, k)), where=either > 0).max(axis=1)
     return best

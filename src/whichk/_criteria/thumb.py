@@ -3,9 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from whichk._criteria.criterion import Criterion
-from whichk._criteria.rules import Choice, Scores, lowest
-from whichk._sweep import Sweep
+from whichk._criteria.criterion import Choice, Criterion, Scores, lowest
+from whichk._criteria.sweep import Sweep
 
 # The key in `Sweep.shared` for the size of the table, where the sweep holds only some of its rows.
 TABLE_ROWS = "rows in the table"

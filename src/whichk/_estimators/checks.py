@@ -9,8 +9,8 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 from sklearn.utils.validation import validate_data
 
+from whichk import _score_inputs
 from whichk._arrays import Floats, kernel_form
-from whichk._criteria import arguments
 from whichk._errors import DataError, did_you_mean
 from whichk._seeds import Seeds
 
@@ -100,7 +100,7 @@ def row_weights(sample_weight: Any, n_rows: int) -> Floats:
         return np.ones(n_rows)
     given = np.full(n_rows, sample_weight) if np.isscalar(sample_weight) else sample_weight
     try:
-        return arguments.row_weights(given, n_rows)
+        return _score_inputs.row_weights(given, n_rows)
     except DataError as error:
         raise DataError(f"sample_weight cannot be used. {error}") from None
 

@@ -10,13 +10,10 @@ import numpy as np
 from whichk._arrays import Floats
 from whichk._cluster.outside import clustering_space
 from whichk._cluster.partition import Clusterer
-from whichk._criteria.bends import LOOK_AHEAD, bends
-from whichk._criteria.criterion import Criterion
-from whichk._criteria.evaluation import evaluate
-from whichk._criteria.geometry import are_few_kinds, distinct_rows, within
-from whichk._criteria.rules import Choice, Scores, highest
-from whichk._criteria.scout import main_bend, usual_top
-from whichk._criteria.soft_sweeps import drawing_sweep
+from whichk._criteria.criterion import Choice, Criterion, Scores, highest
+from whichk._criteria.elbow import LOOK_AHEAD, bends, main_bend, usual_top
+from whichk._criteria.evaluation import evaluate, labelling_sweep
+from whichk._criteria.sweep import Sweep, are_few_kinds, distinct_rows, within
 from whichk._criteria.thumb import TABLE_ROWS
 from whichk._decision import Curve, Decision, Verdict
 from whichk._errors import DataError
@@ -27,7 +24,6 @@ from whichk._methods.placing import LabelsAt, Placer
 from whichk._methods.sample import Sample
 from whichk._rows.points import Points
 from whichk._seeds import Seeds
-from whichk._sweep import Sweep
 
 # 100 clusters of equal size get 100 rows each, or 50 where the rows are clustered many times over.
 _SAMPLE_ROWS, _SAMPLE_ROWS_FOR_REFITS = 10_000, 5_000
@@ -83,7 +79,7 @@ def decide(
     else:
         answer = _answer(curves, criteria, sweep, ks)
 
-    drawing = sweep if answer.lead is None else drawing_sweep(answer.lead, sweep)
+    drawing = sweep if answer.lead is None else labelling_sweep(answer.lead, sweep)
     partition = drawing[answer.k]
     filled = np.flatnonzero(np.bincount(partition.labels + 1, minlength=partition.k + 1)[1:])
     if len(filled) == 0:
@@ -194,7 +190,7 @@ def _without_a_choice(sweep: Sweep, ks: range | None, notes: list[str]) -> _Answ
 
 def _checked_against_bend(answer: _Answer, lead: Criterion, bend: Choice | None, ks: range | None) -> _Answer:
     """An index only ranks the values of k. The shape of W(k) shows whether any of them stands out."""
-    if answer.k > 1 and (bend is None or (bend.note and not lead.can_say_one)):
+    if answer.k > 1 and (bend is None or (bend.is_weak and not lead.can_say_one)):
         unable = "" if lead.can_say_one else f"Method {lead.name} cannot answer 1, and "
         note = f"{unable}W(k) has no marked bend: there may be no clusters."
         return answer._replace(verdict="close", notes=[*answer.notes, note])

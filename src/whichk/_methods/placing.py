@@ -11,9 +11,9 @@ from whichk._cluster.kmeans import KMeans
 from whichk._cluster.mixture import Mixture
 from whichk._cluster.partition import Partition
 from whichk._cluster.ward import Ward
+from whichk._criteria.sweep import Sweep
 from whichk._decision import NO_CLUSTER, Assignment
 from whichk._methods.far_rows import Fence
-from whichk._sweep import Sweep
 
 
 @dataclass(frozen=True, eq=False)

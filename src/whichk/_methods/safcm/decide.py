@@ -8,9 +8,8 @@ import numpy as np
 
 from whichk._arrays import Bools, Ints
 from whichk._cluster.partition import Partition
-from whichk._criteria.criterion import Criterion
+from whichk._criteria.criterion import Criterion, Scores
 from whichk._criteria.fuzzy_indices import BENSAID, KWON, REN, XIE_BENI
-from whichk._criteria.rules import Scores
 from whichk._decision import Curve, Decision, DensityMap
 from whichk._errors import DataError
 from whichk._methods.far_rows import far_rows_notes, find_far_rows
@@ -63,7 +62,7 @@ def decide(sample: Sample, seeds: Seeds, ks: range | None) -> Decision:
 
 def _curve(criterion: Criterion, trials: Trials) -> Curve:
     scores = dict(sorted(trials.scores[criterion.name].items()))
-    k, runner_up, verdict, note, _ = criterion.choose(Scores(scores))
+    k, runner_up, verdict, note, *_ = criterion.choose(Scores(scores))
     return Curve(k, scores, quantity=criterion.quantity, note=note, runner_up=runner_up, verdict=verdict)
 
 

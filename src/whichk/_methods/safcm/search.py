@@ -11,9 +11,9 @@ from whichk._cluster.density_peaks import PERCENT, Seeding, measure_density
 from whichk._cluster.fuzzy import TOLERANCE, choose_m, fuzzy_c_means
 from whichk._cluster.kmeans import KMeans
 from whichk._cluster.partition import Partition
-from whichk._criteria.geometry import are_few_kinds
-from whichk._criteria.rules import Choice
-from whichk._criteria.scout import main_bend
+from whichk._criteria.criterion import Choice
+from whichk._criteria.elbow import main_bend
+from whichk._criteria.sweep import Sweep, are_few_kinds
 from whichk._methods.drawing import draw_rows
 from whichk._methods.safcm.ceilings import Ceiling, affinity_ceiling, square_root_ceiling
 from whichk._methods.safcm.trials import ROUGH_TOLERANCE, Trials
@@ -22,7 +22,6 @@ from whichk._rows.block import Rows
 from whichk._rows.points import Points
 from whichk._rows.representatives import representatives
 from whichk._seeds import Seeds
-from whichk._sweep import Sweep
 
 # Fifty rows for each of a hundred clusters; the cost of the seeding grows with the square of this.
 SAMPLE_ROWS = 5000

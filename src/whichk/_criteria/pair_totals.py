@@ -15,10 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 from whichk._arrays import Bools, Floats, Ints, kernel_form
-from whichk._criteria.ranked_distances import RankedDistances
 from whichk._kernels import pair_totals as kernels
 from whichk._progress import stage
-from whichk._rows.pairs import aligned_zeros, pairs_of
+from whichk._rows.pairs import Pairs, aligned_zeros, pairs_of
 from whichk._rows.points import Points
 from whichk._threads import parallel_map
 
@@ -27,6 +26,12 @@ from whichk._threads import parallel_map
 _BAND_FLOATS = 2**24
 # Tiles are dealt to a fixed number of lanes, so that the order of additions never depends on the threads.
 _LANES = 8
+
+# Up to here the C-index keeps every pair (32 MB) and is exact. With more rows the pairs are binned, and
+# only the one bin that its sum ends in is averaged, which moves the C-index by about 1e-8.
+_EXACT_ROWS = 2000
+# The bins span this many doublings, most of them below a typical distance; the end bins take the rest.
+_OCTAVES, _OCTAVES_BELOW = 40, 24
 
 
 class Extra(Flag):
@@ -62,20 +67,20 @@ def pair_totals(points: Points, labellings: Sequence[Ints], extra: Extra = Extra
         if np.count_nonzero(np.bincount(labels[labels >= 0])) >= 2:
             by_rows.setdefault(np.packbits(labels >= 0).tobytes(), []).append(position)
     for positions in by_rows.values():
-        found = _Pass(points, np.array([labellings[position] for position in positions]), extra).run()
+        found = _PairPass(points, np.array([labellings[position] for position in positions]), extra).run()
         for position, one in zip(positions, found, strict=True):
             totals[position] = one
     return totals
 
 
-class _Block(NamedTuple):
+class _LabelRuns(NamedTuple):
     weights: Floats
     clusters: Ints  # labellings × rows, with the clusters of all labellings numbered in one series
     run_starts: Ints
     runs_by_cluster: tuple[Ints, Ints, Ints]  # as `add_runs_by_cluster` takes them
 
     @classmethod
-    def of(cls, weights: Floats, clusters: Ints) -> "_Block":
+    def of(cls, weights: Floats, clusters: Ints) -> "_LabelRuns":
         run_starts = _starts((clusters[:, 1:] != clusters[:, :-1]).any(axis=0))
         heads = clusters[:, run_starts[:-1]].ravel()
         order = np.argsort(heads, kind="stable")
@@ -90,7 +95,7 @@ def _starts(changes: Bools) -> Ints:
     return np.flatnonzero(np.concatenate(([True], changes, [True])))
 
 
-class _Pass:
+class _PairPass:
     def __init__(self, points: Points, labels: Ints, extra: Extra) -> None:
         self.extra = extra
         # Sorting makes long runs, but would scatter the reads of a matrix over memory.
@@ -101,7 +106,7 @@ class _Pass:
         clusters = labels[:, self.rows] + self.offsets[:-1, None]
         self.sizes = kernel_form(np.bincount(clusters.ravel(), np.tile(self.weights, len(labels))))
         self.pairs = pairs_of(points.values, points.metric, self.rows)
-        self.blocks = [_Block.of(self.weights[rows], clusters[:, rows]) for rows in self.pairs.blocks]
+        self.blocks = [_LabelRuns.of(self.weights[rows], clusters[:, rows]) for rows in self.pairs.blocks]
         self.local = threading.local()
 
         self.sums: dict[int, Floats] = {}  # clusters × rows, for each block of the band
@@ -110,7 +115,7 @@ class _Pass:
         self.squares = np.zeros(_LANES)
         self.closest = np.full((_LANES, len(labels)), kernels.INFINITE_BITS)
         self.widest = np.zeros_like(self.closest)
-        self.ranked = RankedDistances(self.pairs, self.weights, _LANES) if Extra.RANKS in extra else None
+        self.ranked = _RankedDistances(self.pairs, self.weights, _LANES) if Extra.RANKS in extra else None
 
     def run(self) -> list[PairTotals]:
         n_blocks, n_clusters = len(self.blocks), len(self.sizes)
@@ -202,3 +207,46 @@ def _rounds(band: range, n_blocks: int) -> Iterator[list[tuple[int, int]]]:
             yield [(b, partner) for b, partner in partners if b <= partner]
         else:
             yield [(a, b) for b in band]
+
+
+class _RankedDistances:
+    """The sum of the N smallest distances among all pairs, for any N, in bounded memory.
+
+    Pairs are added to one of several lanes, each used by one thread at a time.
+    """
+
+    def __init__(self, pairs: Pairs, weights: Floats, n_lanes: int) -> None:
+        self._blocks = pairs.blocks
+        self._weights = weights
+        self._exact = pairs.n_rows <= _EXACT_ROWS
+        self._kept: list[list[tuple[Floats, Floats]]] = [[] for _ in range(n_lanes)]
+        if not self._exact:
+            typical = _typical_distance(pairs).view(np.int64) >> kernels.BIN_SHIFT
+            self._first_bin = int(typical) - (_OCTAVES_BELOW << kernels.BIN_BITS)
+            self._bins = [np.zeros(2 * _OCTAVES << kernels.BIN_BITS) for _ in range(n_lanes)]
+
+    def add(self, lane: int, a: int, b: int, tile: Floats) -> None:
+        down, across = self._weights[self._blocks[a]], self._weights[self._blocks[b]]
+        if self._exact:
+            wanted = ~np.tri(len(tile), dtype=bool) if a == b else np.ones(tile.shape, dtype=bool)
+            self._kept[lane].append((np.outer(down, across)[wanted], tile[wanted]))
+        else:
+            bits = tile.view(np.int64)
+            kernels.add_to_histogram(tile, bits, down, across, a == b, self._first_bin, self._bins[lane])
+
+    def running_totals(self, n_zeros: float) -> tuple[Floats, Floats]:
+        """The number of pairs and their summed distance, from the closest up, after `n_zeros` pairs at 0."""
+        if self._exact:
+            kept = [part for lane in self._kept for part in lane]
+            counts, distances = (np.concatenate(parts) for parts in zip(*kept, strict=True))
+            order = np.argsort(distances)
+            counts = counts[order]
+            sums = counts * distances[order]
+        else:
+            counts, sums = np.sum(self._bins, axis=0).reshape(-1, 2).T
+        return np.cumsum(np.r_[0.0, n_zeros, counts]), np.cumsum(np.r_[0.0, 0.0, sums])
+
+
+def _typical_distance(pairs: Pairs) -> np.float64:
+    tile = pairs.distances(0, len(pairs.blocks) // 2, pairs.scratch())
+    return np.float64(np.median(tile[tile > 0]) if tile.any() else 1.0)

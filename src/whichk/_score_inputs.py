@@ -21,7 +21,7 @@ _SMALLEST, _LARGEST = 1e-75, 1e75
 _ROUNDED_MEMBERSHIPS = 0.01
 
 
-class Scored(NamedTuple):
+class ScoredRows(NamedTuple):
     """The rows that count: those of weight 0 are left out."""
 
     points: Points
@@ -29,7 +29,7 @@ class Scored(NamedTuple):
     n_given: int
 
 
-def checked_rows(data: Any, weights: Any, metric: Metric, needs_coordinates: bool = False) -> Scored:
+def checked_rows(data: Any, weights: Any, metric: Metric, needs_coordinates: bool = False) -> ScoredRows:
     choices = Choices(metric=metric)
     if metric == "precomputed" and (needs_coordinates or issparse(data)):
         raise DataError(
@@ -52,9 +52,9 @@ def checked_rows(data: Any, weights: Any, metric: Metric, needs_coordinates: boo
         values = _unit_rows(values)
     points = Points(values, row_weights(weights, n_rows), metric)
     if weights is None or points.weights.all():
-        return Scored(points, slice(None), n_rows)
+        return ScoredRows(points, slice(None), n_rows)
     rows = np.flatnonzero(points.weights)
-    return Scored(points.take(rows), rows, n_rows)
+    return ScoredRows(points.take(rows), rows, n_rows)
 
 
 def row_weights(weights: Any, n_rows: int) -> Floats:
@@ -64,7 +64,7 @@ def row_weights(weights: Any, n_rows: int) -> Floats:
     return np.ones(n_rows) if checked is None else checked
 
 
-def checked_labels(labels: Any, scored: Scored) -> tuple[list[Ints], bool]:
+def checked_labels(labels: Any, scored: ScoredRows) -> tuple[list[Ints], bool]:
     """The labellings, and whether they came as a stack. A lone one must have two clusters or more."""
     try:
         given = np.asarray(labels)

@@ -1,0 +1,128 @@
+"""A partition for each k, and what criteria need to know about the rows: each computed once, and shared."""
+
+import math
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from whichk._arrays import Floats
+from whichk._cluster.partition import Clusterer, Partition, partition_from_labels
+from whichk._cluster.refinement import refined
+from whichk._rows.axes import EMPTY_AXIS, principal_axes
+from whichk._rows.block import Rows
+from whichk._rows.points import Points
+from whichk._rows.representatives import representatives
+from whichk._seeds import Seeds
+
+Value = TypeVar("Value")
+
+# More kinds than a dozen are measurements on a coarse scale; two equal rows may be chance.
+_FEW_KINDS, _REPEATS = 12, 3
+
+
+@dataclass(eq=False)
+class Sweep:
+    points: Points
+    clusterer: Clusterer
+    seeds: Seeds
+    all_rows: Rows | None = None  # of which `points` are a sample; the partitions' totals are then theirs
+    _partitions: dict[int, Partition] = field(default_factory=dict)
+    _shared: dict[Hashable, Any] = field(default_factory=dict)
+
+    def partitions(self, ks: Iterable[int]) -> dict[int, Partition]:
+        """Ask for all the values of k at once: clusterers share work between them."""
+        wanted = sorted(ks)
+        if missing := [k for k in wanted if k not in self._partitions]:
+            fitted = self.clusterer.fit(self.points, missing, self.seeds.child("fit"))
+            self._partitions |= (
+                fitted if self.all_rows is None else refined(self.all_rows, self.points, fitted)
+            )
+        return {k: self._partitions[k] for k in wanted}
+
+    def __getitem__(self, k: int) -> Partition:
+        return self.partitions([k])[k]
+
+    @property
+    def total_weight(self) -> float:
+        """Of the rows that the partitions' totals count."""
+        if self.all_rows is None:
+            return float(self.points.weights.sum())
+        return self[min(self._partitions, default=1)].n_rows
+
+    def scores(self, score: Callable[[Points, Partition], float], ks: Sequence[int]) -> dict[int, float]:
+        """Each k is scored once, and a flawed one is NaN."""
+        known: dict[int, float] = self.shared(score, dict)
+        for k, partition in self.partitions(set(ks) - set(known)).items():
+            known[k] = math.nan if partition.flaw else float(score(self.points, partition))
+        return {k: known[k] for k in ks}
+
+    def using(self, clusterer: Clusterer) -> "Sweep":
+        """The same rows under another clusterer, such as the fuzzy one that a fuzzy index needs."""
+        if clusterer.name == self.clusterer.name:
+            return self
+        return self.shared(
+            ("sweep", clusterer.name), lambda: Sweep(self.points, clusterer, self.seeds, self.all_rows)
+        )
+
+    def shared(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """Anything costly that several criteria need."""
+        if key not in self._shared:
+            self._shared[key] = compute()
+        return cast(Value, self._shared[key])
+
+
+def hardened(points: Points, partition: Partition) -> Partition:
+    """The partition with each row wholly in its own cluster, as the classical indices assume."""
+    if partition.flaw or (partition.m == 1 and partition.log_likelihood is None):
+        return partition
+    return partition.hard or partition_from_labels(points, partition.labels, partition.k)
+
+
+def _hard_inertia(points: Points, partition: Partition) -> float:
+    hard = hardened(points, partition)
+    return math.nan if hard.flaw else hard.inertia
+
+
+def within(sweep: Sweep, ks: Iterable[int]) -> dict[int, float]:
+    """W(k), the sum of squares within clusters; NaN for a flawed partition or a k that cannot be."""
+    wanted = sorted(set(ks))
+    possible = [k for k in wanted if 1 <= k <= len(distinct_rows(sweep))]
+    return dict.fromkeys(wanted, math.nan) | sweep.scores(_hard_inertia, possible)
+
+
+def principal_scores(sweep: Sweep) -> Floats:
+    """The distinct rows on their principal axes, widest first, without the axes that hold nothing."""
+
+    def rotate() -> Floats:
+        values, weights = distinct_rows(sweep).values, distinct_rows(sweep).weights
+        centred = values - np.average(values, axis=0, weights=weights)
+        variances, axes = principal_axes(centred * np.sqrt(weights)[:, None], min(values.shape))
+        scores: Floats = centred @ axes[:, : max(1, int(np.sum(variances > EMPTY_AXIS * variances[0])))]
+        # The sign of an axis is arbitrary, and would otherwise differ with rounding.
+        return scores * np.where(weights @ (scores * np.abs(scores)) < 0, -1.0, 1.0)
+
+    return sweep.shared("principal scores", rotate)
+
+
+def dimensions(sweep: Sweep) -> int:
+    """The number of columns, not counting constant and collinear ones."""
+    return int(principal_scores(sweep).shape[1])
+
+
+def distinct_rows(sweep: Sweep) -> Points:
+    """Each row once, with its total weight, in a standard order.
+
+    What is drawn from these depends neither on the order of the rows nor on whether weights are repeats,
+    and no copy of a held-out row stays behind in the training rows.
+    """
+    points = sweep.points
+    if points.metric == "precomputed":
+        return points
+    return sweep.shared("distinct rows", lambda: representatives(points, len(points)))
+
+
+def are_few_kinds(counts: Floats) -> bool:
+    """Whether distinct rows with these weights are few enough, and repeated enough, to be the clusters."""
+    return len(counts) == 1 or (len(counts) <= _FEW_KINDS and bool(counts.min() >= _REPEATS))
