@@ -18,6 +18,8 @@ import whichk
 from tests.datasets import around, grid_of_blobs, ten_wide_blobs, three_blobs, three_repeated_rows
 from whichk import scores
 from whichk._criteria.catalog import CATALOG
+from whichk._methods import by_criteria
+from whichk._methods.safcm import decide as safcm
 
 B, TRUTH = three_blobs()
 # A method for each way in which labels are drawn. `method="all"` checks the choices of all the others.
@@ -242,8 +244,30 @@ def test_whole_weights_give_the_curves_of_repeated_rows():
         assert weighted[name].scores == pytest.approx(repeated[name].scores, rel=1e-4, nan_ok=True), name
 
 
-def test_every_method_sees_the_same_preparation():
+def test_a_column_in_other_units_misleads_no_method():
     assert_all_find_the_blobs(B * [1, 1000])
+
+
+@pytest.mark.parametrize("method", ["safcm", *CATALOG])
+def test_every_method_sees_the_same_preparation(method, monkeypatch):
+    X = B * [1, 1000]
+    standardised = (X - X.mean(axis=0)) / X.std(axis=0)
+    seen = []
+
+    def recording(function, rows_of):
+        return lambda *given: seen.append(rows_of(*given)) or function(*given)
+
+    # These two are where the rows reach SAFCM and the criteria.
+    monkeypatch.setattr(safcm, "search", recording(safcm.search, lambda points, *_: points.values))
+    monkeypatch.setattr(
+        by_criteria, "evaluate", recording(by_criteria.evaluate, lambda _, sweep, __: sweep.points.values)
+    )
+
+    result = whichk.find_k(X, method, k=range(2, 4))
+
+    (rows,) = seen
+    assert_allclose(rows, standardised, atol=1e-12)
+    assert result.view == "standardised"
 
 
 def test_rows_with_gaps_keep_their_place():
