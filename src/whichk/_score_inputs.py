@@ -121,6 +121,15 @@ def checked_exponent(name: str, value: Any, least: float) -> float:
     return float(value)
 
 
+def canonical_csr(data: Any) -> Any:
+    """Float64 with sorted, unique entries. The caller's matrix is not changed."""
+    matrix = csr_array(data, dtype=np.float64)
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return matrix
+
+
 def _numbers(data: Any, name: str) -> Floats:
     try:
         given = np.asarray(data)
@@ -146,11 +155,7 @@ def _as_floats(cells: np.ndarray) -> Floats | None:
 def _sparse_numbers(data: Any) -> Any:
     if data.ndim != 2 or data.dtype.kind not in "biuf":
         raise DataError("A sparse X must have rows and columns of real numbers.")
-    matrix = csr_array(data, dtype=np.float64)
-    if not matrix.has_canonical_format:
-        matrix = matrix.copy()
-        matrix.sum_duplicates()
-    return matrix
+    return canonical_csr(data)
 
 
 def _plainly_distances(matrix: Floats) -> bool:

@@ -3,12 +3,11 @@
 from collections.abc import Iterable
 from typing import Any, Literal, Self
 
-import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
 from whichk._estimators import checks
-from whichk._estimators.stored import outline
+from whichk._estimators.out_of_core import is_out_of_core, without_rows
 from whichk._find import find_k
 from whichk._methods.plan import Method, SampleSize
 from whichk._rows.points import Metric
@@ -97,8 +96,8 @@ class AutoCluster(ClusterMixin, BaseEstimator):  # type: ignore[misc]
 
     def _checked(self, X: Any, reset: bool) -> Any:
         """A frame goes on as it is, for its columns' types and names say what they are."""
-        if is_collection(X) or (isinstance(X, np.memmap) and X.ndim == 2):
-            checks.validated(self, outline(X), reset, skip_check_array=True)
+        if is_out_of_core(X):
+            checks.validated(self, without_rows(X), reset, skip_check_array=True)
             return X
         is_frame, fewest = hasattr(X, "columns"), 2 if reset else 1
         return checks.validated(

@@ -66,12 +66,7 @@ def finite_rows(estimator: Any, X: Any, reset: bool) -> Floats:
         estimator.n_features_in_ = X.shape[1]
     else:
         X = validated(estimator, X, reset, dtype=np.float64, ensure_all_finite=False)
-    if issparse(X):
-        values = csr_array(X, copy=not X.has_canonical_format)
-        values.sum_duplicates()
-    else:
-        values = kernel_form(X)
-    return finite(values, reset)
+    return finite(_score_inputs.canonical_csr(X) if issparse(X) else kernel_form(X), reset)
 
 
 def finite(values: Any, reset: bool, first_row: int = 0) -> Floats:

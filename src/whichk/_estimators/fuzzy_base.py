@@ -19,7 +19,7 @@ from whichk._cluster.fuzzy import assign_fuzzily, fuzzy_c_means
 from whichk._cluster.partition import Partition
 from whichk._errors import DataError
 from whichk._estimators.checks import finite_rows, row_weights, seeds
-from whichk._estimators.stored import Stored, for_each_row, open_stored, parts_of
+from whichk._estimators.out_of_core import OutOfCore, for_each_row, open_out_of_core, parts_of
 from whichk._rows.points import Points
 from whichk._table.store import AllRows
 from whichk._threads import serial_blas
@@ -56,32 +56,34 @@ class FuzzyEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterM
         with serial_blas():
             if (parts := parts_of(self, X, reset=True)) is None:
                 values = finite_rows(self, X, reset=True)
-                points, stored = Points(values, row_weights(sample_weight, values.shape[0])), None
+                points, out_of_core = Points(values, row_weights(sample_weight, values.shape[0])), None
             else:
-                stored = open_stored(
-                    parts, sample_weight, self._stored_sample_rows(), seeds(self.random_state)
+                out_of_core = open_out_of_core(
+                    parts, sample_weight, self._out_of_core_sample_rows(), seeds(self.random_state)
                 )
-                points = stored.sample
-            partition, learnt = self._cluster(points, stored)
+                points = out_of_core.sample
+            partition, learnt = self._cluster(points, out_of_core)
         self._centres, self._factors = partition.centres, None if learnt is None else learnt.factors
         self.cluster_centers_ = self._centres if self._factors is None else self._centres / self._factors
         self.column_weights_ = None if learnt is None else learnt.weights
         self.objective_, self.n_iter_, self.m_ = partition.inertia, partition.n_iter, partition.m
         self._n_features_out = partition.k
-        if stored is not None:
-            self.labels_ = for_each_row(stored.parts, self._on_rows(_labels), np.empty(0, COMPACT))
+        if out_of_core is not None:
+            self.labels_ = for_each_row(out_of_core.parts, self._on_rows(_labels), np.empty(0, COMPACT))
         else:
             self.labels_ = partition.labels if len(partition.labels) == len(points) else self.predict(X)
         return self
 
-    def _cluster(self, points: Points, stored: Stored | None) -> tuple[Partition, ColumnWeights | None]:
+    def _cluster(
+        self, points: Points, out_of_core: OutOfCore | None
+    ) -> tuple[Partition, ColumnWeights | None]:
         """Weights may be 0 here. The partition may leave rows out, and is of the rescaled columns.
 
-        With `stored`, the points are its sample, and the final fit is to all its rows.
+        With `out_of_core`, the points are its sample, and the final fit is to all its rows.
         """
         raise NotImplementedError
 
-    def _stored_sample_rows(self) -> int:
+    def _out_of_core_sample_rows(self) -> int:
         raise NotImplementedError
 
     def predict(self, X: Any) -> Any:
@@ -110,7 +112,7 @@ class FuzzyEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterM
             values = finite_rows(self, X, reset=False)
             points, all_rows = Points(values, row_weights(sample_weight, values.shape[0])), None
         else:
-            points, _, all_rows, _ = open_stored(parts, sample_weight, 2, seeds(0))
+            points, _, all_rows, _ = open_out_of_core(parts, sample_weight, 2, seeds(0))
         if self._factors is not None:
             points, all_rows = rescale_both(points, all_rows, self._factors)
         return -fuzzy_c_means(points, self._centres, self.m_, max_iter=0, all_rows=all_rows).inertia

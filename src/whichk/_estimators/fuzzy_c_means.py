@@ -17,7 +17,7 @@ from whichk._cluster.partition import Partition
 from whichk._errors import DataError
 from whichk._estimators import checks
 from whichk._estimators.fuzzy_base import FuzzyEstimator, only, rescale_both
-from whichk._estimators.stored import Stored
+from whichk._estimators.out_of_core import OutOfCore
 from whichk._methods.safcm.search import SAMPLE_ROWS, draw_points
 from whichk._rows.points import Points
 from whichk._seeds import SeedLike, Seeds
@@ -93,10 +93,12 @@ class FuzzyCMeans(FuzzyEstimator):
         self.weigh_columns = weigh_columns
         self.random_state = random_state
 
-    def _stored_sample_rows(self) -> int:
+    def _out_of_core_sample_rows(self) -> int:
         return _START_ROWS
 
-    def _cluster(self, points: Points, stored: Stored | None) -> tuple[Partition, ColumnWeights | None]:
+    def _cluster(
+        self, points: Points, out_of_core: OutOfCore | None
+    ) -> tuple[Partition, ColumnWeights | None]:
         k, m = checks.whole_number("n_clusters", self.n_clusters, 1), checks.fuzzifier(self.m)
         max_iter = checks.whole_number("max_iter", self.max_iter, 0)
         tol = checks.number_between("tol", self.tol, math.nextafter(0, -1), math.inf, "a number from 0 up")
@@ -108,7 +110,7 @@ class FuzzyCMeans(FuzzyEstimator):
         looks_at_rows = weighs or m == "auto" or isinstance(self.init, str)
         few = draw_points(points, _START_ROWS, seeds)[0] if looks_at_rows else points
         start_in, learnt = self._starter(k, points.n_columns, seeds), None
-        all_rows = None if stored is None else stored.all_rows
+        all_rows = None if out_of_core is None else out_of_core.all_rows
         if weighs:
             learnt = learn_column_weights(few, start_in, m)
             points, all_rows = rescale_both(points, all_rows, learnt.factors)

@@ -11,11 +11,16 @@ from whichk._criteria.fuzzy_indices import INDICES
 from whichk._errors import DataError
 from whichk._estimators import checks
 from whichk._estimators.fuzzy_base import FuzzyEstimator, only, rescale_both
-from whichk._estimators.stored import Stored
+from whichk._estimators.out_of_core import OutOfCore
 from whichk._methods.far_rows import find_far_rows
-from whichk._methods.safcm.ceilings import Ceiling
-from whichk._methods.safcm.search import SAMPLE_ROWS, Settings, draw_points, search
-from whichk._methods.safcm.weighted import search_with_column_weights
+from whichk._methods.safcm.search import (
+    SAMPLE_ROWS,
+    Ceiling,
+    SafcmSettings,
+    draw_points,
+    search,
+    search_with_column_weights,
+)
 from whichk._rows.points import Points
 from whichk._seeds import SeedLike
 
@@ -87,7 +92,7 @@ class SAFCM(FuzzyEstimator):
         self.sample = sample
         self.random_state = random_state
 
-    def _stored_sample_rows(self) -> int:
+    def _out_of_core_sample_rows(self) -> int:
         if self.sample is None:
             raise DataError(
                 "SAFCM compares every pair of rows, so it cannot choose c on all the rows of a streamed input. "
@@ -95,9 +100,11 @@ class SAFCM(FuzzyEstimator):
             )
         return self._sample_rows() or SAMPLE_ROWS
 
-    def _cluster(self, points: Points, stored: Stored | None) -> tuple[Partition, ColumnWeights | None]:
+    def _cluster(
+        self, points: Points, out_of_core: OutOfCore | None
+    ) -> tuple[Partition, ColumnWeights | None]:
         settings, seeds = self._settings(), checks.seeds(self.random_state)
-        positions, all_rows = (np.arange(len(points)), None) if stored is None else stored[1:3]
+        positions, all_rows = (np.arange(len(points)), None) if out_of_core is None else out_of_core[1:3]
         positions, points = positions[points.weights > 0], only(points, points.weights > 0)
         drawn, rows = draw_points(points, self._sample_rows(), seeds)
         if settings.seeding == "peaks" and not points.is_sparse:
@@ -111,16 +118,16 @@ class SAFCM(FuzzyEstimator):
             points, all_rows = rescale_both(points, all_rows, learnt.factors)
         else:
             found, learnt = search(drawn, settings, seeds), None
-        trials, density = found.trials, found.trials.density
+        candidates, density = found.candidates, found.candidates.density
         self.n_clusters_, self.max_clusters_ = found.c, found.c_max
-        self.scores_ = {name: dict(sorted(scores.items())) for name, scores in trials.scores.items()}
+        self.scores_ = {name: dict(sorted(scores.items())) for name, scores in candidates.scores.items()}
         self.cutoff_ = None if density is None else density.cutoff
-        self.cores_ = None if density is None else positions[rows[density.cores(trials.seeding)]]
+        self.cores_ = None if density is None else positions[rows[density.cores(candidates.seeding)]]
         return found.partition_of(points, all_rows), learnt
 
-    def _settings(self) -> Settings:
+    def _settings(self) -> SafcmSettings:
         ceiling: Any = self.max_clusters
-        return Settings(
+        return SafcmSettings(
             checks.number_between("percent", self.percent, 0, 100, "a number between 0 and 100"),
             checks.one_of("index", self.index, INDICES),
             checks.one_of("seeding", self.seeding, ("peaks", "components", "random")),

@@ -15,8 +15,14 @@ from whichk._errors import DataError
 from whichk._methods.far_rows import far_rows_notes, find_far_rows
 from whichk._methods.fixed_k import GIVEN, clipped, few_kinds_note
 from whichk._methods.placing import Placer, with_far_rows
-from whichk._methods.safcm.search import SAMPLE_ROWS, Found, Settings, search
-from whichk._methods.safcm.trials import ROUGH_TOLERANCE, Trials
+from whichk._methods.safcm.search import (
+    ROUGH_TOLERANCE,
+    SAMPLE_ROWS,
+    FuzzyCandidates,
+    SafcmSettings,
+    Selection,
+    search,
+)
 from whichk._methods.sample import Sample
 from whichk._rows.representatives import representatives
 from whichk._seeds import Seeds
@@ -33,15 +39,15 @@ def decide(sample: Sample, seeds: Seeds, ks: range | None) -> Decision:
     far, fence = find_far_rows(sample.points)
     points = sample.points.take(np.flatnonzero(~far)) if far.any() else sample.points
     ks, notes = clipped(ks, len(representatives(points, len(points))))
-    found = search(points, Settings(), seeds.child("safcm"), ks)
-    trials = found.trials
+    found = search(points, SafcmSettings(), seeds.child("safcm"), ks)
+    candidates = found.candidates
     partition = found.partition_of(points)
     filled = np.unique(partition.labels)
     assert partition.assign is not None
     placer = Placer(sample.prepare, partition.assign, filled, partition.k, fence, None)
-    curves = {criterion.name: _curve(criterion, trials) for criterion in (REN, XIE_BENI, BENSAID, KWON)}
+    curves = {criterion.name: _curve(criterion, candidates) for criterion in (REN, XIE_BENI, BENSAID, KWON)}
     answer = _answer(found, curves[REN.name], ks)
-    notes += [*far_rows_notes(far), *_notes(trials, partition, len(filled))]
+    notes += [*far_rows_notes(far), *_notes(candidates, partition, len(filled))]
     rivals = [answer.runner_up, found.bend and found.bend.k]
     return Decision(
         method="safcm",
@@ -50,23 +56,23 @@ def decide(sample: Sample, seeds: Seeds, ks: range | None) -> Decision:
         alternatives=[k for k in dict.fromkeys(rivals) if k and k != len(filled) and not found.is_exact],
         assignment=placer.of_sample(partition, sample.points.values, far),
         labeller=placer,
-        labels_at=partial(_labels_at, trials, far),
+        labels_at=partial(_labels_at, candidates, far),
         space=sample.points.values,
         view=sample.preparation,
         criteria={"safcm": answer, **curves},
         segmentation=(curves[REN.name].k or 2) if found.c == 1 and not found.is_exact else None,
-        density=_density_map(trials, far),
+        density=_density_map(candidates, far),
         notes=tuple(filter(None, [answer.note, *notes])),
     )
 
 
-def _curve(criterion: Criterion, trials: Trials) -> Curve:
-    scores = dict(sorted(trials.scores[criterion.name].items()))
+def _curve(criterion: Criterion, candidates: FuzzyCandidates) -> Curve:
+    scores = dict(sorted(candidates.scores[criterion.name].items()))
     k, runner_up, verdict, note, *_ = criterion.choose(Scores(scores))
     return Curve(k, scores, quantity=criterion.quantity, note=note, runner_up=runner_up, verdict=verdict)
 
 
-def _answer(found: Found, curve: Curve, ks: range | None) -> Curve:
+def _answer(found: Selection, curve: Curve, ks: range | None) -> Curve:
     """The Ren index's curve, with SAFCM's own choice and the reasons to doubt it."""
     c, bend = found.c, found.bend
     if ks is not None and len(ks) == 1:
@@ -85,17 +91,17 @@ def _answer(found: Found, curve: Curve, ks: range | None) -> Curve:
     return replace(curve, verdict="likely") if bend.k == c else curve
 
 
-def _notes(trials: Trials, partition: Partition, n_filled: int) -> Iterator[str]:
-    yield f"Fuzzy c-means used the fuzzifier m = {trials.m:g}."
+def _notes(candidates: FuzzyCandidates, partition: Partition, n_filled: int) -> Iterator[str]:
+    yield f"Fuzzy c-means used the fuzzifier m = {candidates.m:g}."
     if partition.flaw:
         yield f"At k = {partition.k} {partition.flaw}: it is too many for fuzzy c-means."
     if n_filled < partition.k:
         yield f"Only {n_filled} of the {partition.k} centres are the nearest to any row."
 
 
-def _density_map(trials: Trials, far: Bools) -> DensityMap | None:
+def _density_map(candidates: FuzzyCandidates, far: Bools) -> DensityMap | None:
     """Far rows took no part: they show as border rows of density 0, at the greatest distance."""
-    density = trials.density
+    density = candidates.density
     if density is None or density.cutoff == 0:
         return None
     inside, to_denser = np.flatnonzero(~far), density.distance_to_denser
@@ -111,5 +117,5 @@ def _density_map(trials: Trials, far: Bools) -> DensityMap | None:
     return whole
 
 
-def _labels_at(trials: Trials, far: Bools, k: int) -> Ints:
-    return with_far_rows(trials.fit(min(k, len(trials.points)), ROUGH_TOLERANCE).labels, far)
+def _labels_at(candidates: FuzzyCandidates, far: Bools, k: int) -> Ints:
+    return with_far_rows(candidates.fit(min(k, len(candidates.points)), ROUGH_TOLERANCE).labels, far)

@@ -21,14 +21,18 @@ from whichk._table.streaming.parts import Parts
 from whichk._table.streaming.streamed import Streamed
 
 
-class Stored(NamedTuple):
+class OutOfCore(NamedTuple):
     sample: Points
     positions: Ints  # of the sample's rows
     all_rows: AllRows
     parts: Parts
 
 
-def outline(X: Any) -> Any:
+def is_out_of_core(X: Any) -> bool:
+    return is_collection(X) or (isinstance(X, np.memmap) and X.ndim == 2)
+
+
+def without_rows(X: Any) -> Any:
     """The columns with no rows, from which scikit-learn takes their number and names."""
     if X.ndim != 2:
         raise DataError(f"X has {X.ndim} dimension(s), but needs 2: a row for each item, and its columns.")
@@ -37,9 +41,9 @@ def outline(X: Any) -> Any:
 
 def parts_of(estimator: Any, X: Any, reset: bool) -> Parts | None:
     """None if `X` is to be taken into memory."""
-    if not is_collection(X) and not (isinstance(X, np.memmap) and X.ndim == 2):
+    if not is_out_of_core(X):
         return None
-    blank = outline(X)
+    blank = without_rows(X)
     types = dict(X.dtypes) if hasattr(X, "columns") else {"of X": X.dtype}
     if others := [name for name, dtype in types.items() if dtype.kind not in "biuf"]:
         raise DataError(
@@ -52,13 +56,13 @@ def parts_of(estimator: Any, X: Any, reset: bool) -> Parts | None:
     return stream.cut()
 
 
-def open_stored(parts: Parts, sample_weight: Any, limit: int, seeds: Seeds) -> Stored:
+def open_out_of_core(parts: Parts, sample_weight: Any, limit: int, seeds: Seeds) -> OutOfCore:
     weights = None if sample_weight is None else np.asarray(sample_weight)
     foresee = lambda n_rows, _: foreseen_rows(n_rows, [limit], seeds)  # noqa: E731
     store = Streamed.open(parts, foresee, Reading(), scale=False, weights=weights)
     list(store.parts.map(partial(_on_finite, len), "Checking every row"))
     sample, positions = draw_sample(store, limit, False, seeds)
-    return Stored(sample.points, positions, AllRows(store, sample.prepare), store.parts)
+    return OutOfCore(sample.points, positions, AllRows(store, sample.prepare), store.parts)
 
 
 def for_each_row(parts: Parts, compute: Callable[[Floats], Any], like: Any) -> Any:
