@@ -8,12 +8,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from whichk._arrays import Floats, Ints, kernel_form
-from whichk._cluster.labelled import partition_from_labels
-from whichk._cluster.partition import Partition
+from whichk._cluster.partition import Partition, partition_from_labels
 from whichk._kernels import ward as kernels
 from whichk._progress import stage
 from whichk._rows.pairs import pairs_of
 from whichk._rows.points import Points
+from whichk._rows.repeats import unique_rows
 from whichk._seeds import Seeds
 from whichk._threads import parallel_map
 
@@ -27,7 +27,7 @@ _LISTS_PER_MERGE = 16
 _SCANS_AT_ONCE = 2048
 
 
-class Tree(NamedTuple):
+class Dendrogram(NamedTuple):
     slots: Ints  # of each row; equal rows share one
     taken: Ints  # the root, then the slots as they were merged, the costliest first
     parents: Ints
@@ -41,7 +41,7 @@ class Tree(NamedTuple):
 
 
 # A sweep that widens asks again for the same points.
-_trees: WeakKeyDictionary[Points, Tree] = WeakKeyDictionary()
+_trees: WeakKeyDictionary[Points, Dendrogram] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -55,20 +55,20 @@ class Ward:
         return {k: partition_from_labels(points, labels, k, scatter) for k, (labels, scatter) in cuts.items()}
 
 
-def ward_tree(points: Points) -> Tree:
+def ward_tree(points: Points) -> Dendrogram:
     """Precomputed distances are taken as Euclidean, as in SciPy and R's "ward.D2"."""
-    by_gaps = points.metric == "precomputed"
-    rows, slots = _distinct_by_distance(points.values) if by_gaps else _distinct(points.values)
+    is_precomputed = points.metric == "precomputed"
+    rows, slots = unique_rows(points)
     n = len(rows)
-    if by_gaps:
+    if is_precomputed:
         places = np.square(points.values if n == len(points) else points.take(rows).values)
     else:
         places = points.values[rows]
-    shape = n, _SHORTLIST_NARROW if by_gaps or points.n_columns <= _NARROW_COLUMNS else _SHORTLIST_WIDE
+    shape = n, _SHORTLIST_NARROW if is_precomputed or points.n_columns <= _NARROW_COLUMNS else _SHORTLIST_WIDE
     forest = kernels.Forest(
         places,
-        by_gaps,
-        lightness=1 / np.bincount(slots, points.weights),
+        is_precomputed,
+        inverse_sizes=1 / np.bincount(slots, points.weights),
         parents=np.arange(n),
         heights=np.zeros(n),
         live=np.arange(n),
@@ -78,11 +78,13 @@ def ward_tree(points: Points) -> Tree:
     _merge_all(forest)
     merged = forest.live[1:]
     merged = merged[np.argsort(-forest.heights[merged], kind="stable")]
-    return Tree(slots, np.concatenate((forest.live[:1], merged)), forest.parents, forest.heights[merged])
+    return Dendrogram(
+        slots, np.concatenate((forest.live[:1], merged)), forest.parents, forest.heights[merged]
+    )
 
 
 def _merge_all(forest: kernels.Forest) -> None:
-    n_live, tiled = len(forest.live), not forest.by_gaps
+    n_live, tiled = len(forest.live), not forest.is_precomputed
     with stage("Building Ward's tree", n_live - 1) as advance:
         while n_live > 1:
             tiled = tiled and n_live * (forest.places.shape[1] + _NARROW_COLUMNS) > _TILED_CELLS
@@ -99,7 +101,7 @@ def _list_by_tiles(forest: kernels.Forest, live: Ints) -> int:
     order, count = np.concatenate((live[unlisted], live[~unlisted])), int(unlisted.sum())
     forest.costs[order[:count]] = np.inf
     pairs = pairs_of(forest.places, rows=order, border=count)
-    lists = forest.lightness, forest.shortlists, forest.costs
+    lists = forest.inverse_sizes, forest.shortlists, forest.costs
 
     def list_block(a: int) -> None:
         scratch = pairs.scratch()
@@ -108,20 +110,3 @@ def _list_by_tiles(forest: kernels.Forest, live: Ints) -> int:
 
     parallel_map(list_block, [a for a, block in enumerate(pairs.blocks) if block.start < count])
     return count
-
-
-def _distinct(values: Floats) -> tuple[Ints, Ints]:
-    """One row of each kind and each row's kind, in an order that the values fix, so that ties fall alike."""
-    records = (values + 0.0).view(np.dtype((np.void, values[0].nbytes)))
-    _, rows, kinds = np.unique(records.ravel(), return_index=True, return_inverse=True)
-    return rows, kinds
-
-
-def _distinct_by_distance(distances: Floats) -> tuple[Ints, Ints]:
-    """Two rows that are 0 apart are of one kind only if all their other distances agree too."""
-    twins = distances.argmin(axis=1)
-    for row in np.flatnonzero(twins != np.arange(len(twins))):
-        if not np.array_equal(distances[row], distances[twins[row]]):
-            twins[row] = row
-    _, rows, kinds = np.unique(twins, return_index=True, return_inverse=True)
-    return rows, kinds

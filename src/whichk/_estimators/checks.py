@@ -9,8 +9,8 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 from sklearn.utils.validation import validate_data
 
+from whichk import _score_inputs
 from whichk._arrays import Floats, kernel_form
-from whichk._criteria import arguments
 from whichk._errors import DataError, did_you_mean
 from whichk._seeds import Seeds
 
@@ -66,12 +66,7 @@ def finite_rows(estimator: Any, X: Any, reset: bool) -> Floats:
         estimator.n_features_in_ = X.shape[1]
     else:
         X = validated(estimator, X, reset, dtype=np.float64, ensure_all_finite=False)
-    if issparse(X):
-        values = csr_array(X, copy=not X.has_canonical_format)
-        values.sum_duplicates()
-    else:
-        values = kernel_form(X)
-    return finite(values, reset)
+    return finite(_score_inputs.canonical_csr(X) if issparse(X) else kernel_form(X), reset)
 
 
 def finite(values: Any, reset: bool, first_row: int = 0) -> Floats:
@@ -100,7 +95,7 @@ def row_weights(sample_weight: Any, n_rows: int) -> Floats:
         return np.ones(n_rows)
     given = np.full(n_rows, sample_weight) if np.isscalar(sample_weight) else sample_weight
     try:
-        return arguments.row_weights(given, n_rows)
+        return _score_inputs.row_weights(given, n_rows)
     except DataError as error:
         raise DataError(f"sample_weight cannot be used. {error}") from None
 

@@ -18,15 +18,15 @@ from tests.datasets import around, three_blobs
 from tests.textbook import criteria as textbook
 from whichk import scores
 from whichk._cluster.kmeans import KMeans
-from whichk._cluster.labelled import partition_from_labels
+from whichk._cluster.partition import partition_from_labels
 from whichk._criteria.catalog import CATALOG
+from whichk._criteria.criterion import Scores, highest, lowest
+from whichk._criteria.cross_validation import held_out_error
 from whichk._criteria.evaluation import evaluate
-from whichk._criteria.gabriel import held_out_error
 from whichk._criteria.resampling import best_jaccards, prediction_strength
-from whichk._criteria.rules import Scores, highest, lowest
+from whichk._criteria.sweep import Sweep
 from whichk._rows.points import Points
 from whichk._seeds import Seeds
-from whichk._sweep import Sweep
 
 IRIS = load_iris().data
 LINE = np.array([0.0, 1, 2, 20, 21, 22])[:, None]
@@ -251,3 +251,12 @@ def test_the_table_in_the_docs_follows_the_catalog():
     shown = criteria_table.PAGE.read_text(encoding="utf-8")
 
     assert shown == criteria_table.page_with_tables(), "run: python -m benchmarks.criteria_table"
+
+
+def test_the_conventions_that_differ_from_those_of_r():
+    rows, labels = np.array([[0.0], [0], [3], [11]]), np.array([0, 0, 0, 1])
+
+    # The centres are 1 and 11, the mean distances to them 4/3 and 0, and the mean of the rows 3.5.
+    assert whichk.scores.davies_bouldin(rows, labels) == pytest.approx(4 / 3 / 10)
+    assert whichk.scores.fukuyama_sugeno(rows, np.eye(2)[labels]) == pytest.approx(6 - 3 * 2.5**2 - 7.5**2)
+    assert prediction_strength(labels, labels, np.ones(4), 2) == 0
