@@ -9,21 +9,19 @@ import numpy as np
 from whichk._arrays import Bools, Floats, Ints
 from whichk._decision import NO_CLUSTER, Assignment
 from whichk._describe.tally import Tally, regrouped, tally
+from whichk._io.chunk import Chunk
 from whichk._methods.labelling import Placement, largest_first, renumbered, reordered, write
 from whichk._methods.remote_rows import Cover, Remote
 from whichk._methods.second_look import Decided, FarClusters, look_again
-from whichk._preprocessing.store import Batch, InMemory, Store
-from whichk._rows.runners import Threads
+from whichk._preprocessing.store import Batch, Store
 from whichk._seeds import Seeds
-from whichk._table.streaming.excerpts import Excerpt, rows_of
-from whichk._table.streaming.streamed import Streamed
 
 COMPACT = np.int16  # the labels of a streamed input; k is at most 1,000
 # Up to here a streamed input's labels and firmness are kept, in 170 MB. Beyond, they are made on request.
 KEPT_ROWS = 2**24
 _LISTED_ROWS = 12  # in no cluster, of each kind
 
-Addable = TypeVar("Addable", Tally, Remote, Excerpt, "_Count")
+Addable = TypeVar("Addable", Tally, Remote, Chunk, "_Count")
 
 
 class Census(NamedTuple):
@@ -43,7 +41,7 @@ class _Count:
     near_totals: Tally | None = None
     remote_totals: Tally | None = None
     unplaced: tuple[Ints, ...] = ()  # the first outliers that are not remote, and the first unusable rows
-    excerpt: Excerpt | None = None  # those rows and the remote ones, so that they need not be read again
+    rows: Chunk | None = None  # those rows and the remote ones, so that they need not be read again
 
     def __add__(self, other: "_Count") -> "_Count":
         pairs = zip(self.unplaced, other.unplaced, strict=True)
@@ -54,8 +52,8 @@ class _Count:
             _sum(self.remote_totals, other.remote_totals),
             tuple(np.concatenate(pair)[:_LISTED_ROWS] for pair in pairs),
         )
-        excerpt = _sum(self.excerpt, other.excerpt)
-        return replace(total, excerpt=excerpt and excerpt.only(total.odd_rows))
+        rows = _sum(self.rows, other.rows)
+        return replace(total, rows=rows and rows.at(total.odd_rows))
 
     @property
     def odd_rows(self) -> Ints:
@@ -95,33 +93,33 @@ def take_census(store: Store, decided: Decided, ks: range | None, seeds: Seeds) 
 
 def _one_pass(store: Store, decided: Decided, cover: Cover | None) -> tuple[Assignment | None, _Count]:
     decision, _, sampled = decided
-    if isinstance(store, InMemory) and len(sampled) == store.n_rows == len(decided.sample.points):
+    if store.holds_every_row and len(sampled) == store.n_rows == len(decided.sample.points):
         masses = _masses(decision.assignment.labels, store.table.weights, decision.k)
         return decision.assignment, _Count(masses, None)
     placement = Placement.of(decision, sampled)
     kept, start, count = _room_for(store, placement), 0, None
-    task = partial(_count_batch, placement, cover, kept is not None)
+    task = partial(_count_batch, placement, cover, kept is not None, not store.holds_every_row)
     for assignment, more in store.map(task, "Labelling every row"):
         count = _sum(count, more)
         if kept is not None and assignment is not None:
             write(kept, slice(start, start := start + len(assignment.labels)), assignment)
     assert count is not None
-    if isinstance(store, Streamed) and count.excerpt is not None:
-        store.held += count.excerpt
+    if count.rows is not None:
+        store.hold(count.rows)
     return kept, count
 
 
 def _room_for(store: Store, placement: Placement) -> Assignment | None:
-    if not isinstance(store, Streamed):
+    if store.holds_every_row:
         return placement.blank(store.n_rows)
     is_small = store.n_rows <= KEPT_ROWS and placement.own.memberships is None
-    if is_small and isinstance(store.parts.runner, Threads):
+    if is_small and store.stream.workers is None:
         return Assignment(np.empty(store.n_rows, COMPACT), np.empty(store.n_rows))
     return None
 
 
 def _count_batch(
-    placement: Placement, cover: Cover | None, keep: bool, batch: Batch
+    placement: Placement, cover: Cover | None, keep: bool, describe: bool, batch: Batch
 ) -> tuple[Assignment | None, _Count]:
     usable, is_remote = np.ones(batch.n_rows, bool), np.zeros(batch.n_rows, bool)
     weights, found, k = batch.weights, [], placement.k
@@ -140,7 +138,7 @@ def _count_batch(
     if len(rows):
         remote = Remote(batch.start + rows, np.concatenate(found), labels[rows], weights[rows], len(rows))
         count = replace(count, remote=remote.thinned())
-    if batch.content is not None:
+    if describe:
         kinds = (labels == NO_CLUSTER) & usable & ~is_remote, ~usable
         count = replace(
             count,
@@ -149,7 +147,7 @@ def _count_batch(
             unplaced=tuple(batch.start + np.flatnonzero(kind)[:_LISTED_ROWS] for kind in kinds),
         )
         if len(odd := count.odd_rows):
-            count = replace(count, excerpt=Excerpt(odd, rows_of(batch.content, odd - batch.start)))
+            count = replace(count, rows=batch.table.cells.chunk.take(odd - batch.start))
     return assignment if keep else None, count
 
 
@@ -159,7 +157,7 @@ def _amended(store: Store, count: _Count, remote: Remote, far: FarClusters) -> _
     before, after = (_masses(each, remote.weights, far.k) for each in (remote.labels, labels))
     masses = np.pad(count.masses, (0, far.k + 1 - len(count.masses))) - before + after
     count = replace(count, masses=masses, remote=replace(remote, labels=labels))
-    if not isinstance(store, Streamed) or count.near_totals is None:
+    if count.near_totals is None:
         return count
     return replace(
         count,

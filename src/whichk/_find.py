@@ -7,20 +7,17 @@ from typing import Any, Literal
 
 from whichk._arrays import Ints
 from whichk._census import take_census
-from whichk._errors import DataError
+from whichk._io.chunk import ReadOptions
+from whichk._io.formats import open_stream
 from whichk._methods.drawing import draw_sample, foreseen_rows
 from whichk._methods.plan import Method, SampleSize, Step, plan, range_of_k
 from whichk._methods.second_look import Decided
-from whichk._preprocessing.load import ColumnNames, load
-from whichk._preprocessing.options import Reading, Scale
-from whichk._preprocessing.store import AllRows, InMemory, Store
-from whichk._progress import stage
+from whichk._preprocessing.load import open_store
+from whichk._preprocessing.options import Choices, ColumnNames, Scale, column_names
+from whichk._preprocessing.store import AllRows, Store
 from whichk._result import Result
 from whichk._rows.points import Metric
-from whichk._rows.runners import is_collection
 from whichk._seeds import SeedLike, Seeds
-from whichk._table.streaming.finding import find_stream
-from whichk._table.streaming.streamed import Streamed
 from whichk._threads import serial_blas
 from whichk._whole import held_part
 
@@ -90,52 +87,38 @@ def find_k(
     call = _python_call(locals())
     ks, seeds = range_of_k(k), Seeds.root(rng)
     steps = plan(method, clusterer, metric, sample, ks)
-    choices = {"use": use, "ignore": ignore, "weights": weights, "scale": scale, "metric": metric}
+    choices = Choices(column_names(use), column_names(ignore), weights, scale, metric)
     with serial_blas():
-        store = _open(data, choices, Reading(sheet, sep, encoding, header), scheduler, steps, seeds)
+        store = _open(data, choices, ReadOptions(sheet, sep, encoding, header), scheduler, steps, seeds)
         decided = _combine([_decide(step, store, scale, seeds, ks) for step in steps])
         census = take_census(store, decided, ks, seeds)
-    decision, drawn, sampled = census.decided
-    how: dict[str, Any] = {
-        "command": call,
-        "asked": ks is not None and len(ks) == 1,
-        "all_rows_chose": drawn.all_rows is not None,
-    }
-    if isinstance(store, Streamed):
-        whole, table, assignment, sampled = held_part(store, census)
-        notes = tuple(store.notes)
-        return Result(
-            table, decision, assignment, sampled, own_notes=notes, totals=census.totals, whole=whole, **how
-        )
-    assert census.assignment is not None
-    return Result(store.table, decision, census.assignment, sampled, **how)
+    decision, drawn, _ = census.decided
+    return Result(
+        decision=decision,
+        command=call,
+        own_notes=tuple(store.notes),
+        asked=ks is not None and len(ks) == 1,
+        totals=census.totals,
+        all_rows_chose=drawn.all_rows is not None,
+        **held_part(store, census)._asdict(),
+    )
 
 
 def _open(
-    data: Any,
-    choices: dict[str, Any],
-    reading: Reading,
-    scheduler: str | None,
-    steps: list[Step],
-    seeds: Seeds,
+    data: Any, choices: Choices, options: ReadOptions, scheduler: str | None, steps: list[Step], seeds: Seeds
 ) -> Store:
-    is_square = choices["metric"] == "precomputed" and scheduler is None and not is_collection(data)
-    stream = None if is_square else find_stream(data, reading, scheduler)
-    if stream is None:
-        with stage("Reading"):
-            return InMemory(load(data, **choices, **vars(reading)))
-    needy = [step.needs_rows for step in steps if step.sample_rows is None and step.needs_rows]
-    if needy and not stream.fits_memory:
-        raise DataError(
-            f"This input is streamed, and {needy[0]} cannot use all its rows. Give a count of rows (--sample / "
-            "sample=), or use k-means or fuzzy c-means with a method that needs only each cluster's totals, "
-            "such as 'elbow', 'calinski_harabasz' or 'xie_beni'."
-        )
+    needy = next((step.needs_rows for step in steps if step.sample_rows is None and step.needs_rows), "")
+    if_large = needy and (
+        f"This input is streamed, and {needy} cannot use all its rows. Give a count of rows (--sample / "
+        "sample=), or use k-means or fuzzy c-means with a method that needs only each cluster's totals, "
+        "such as 'elbow', 'calinski_harabasz' or 'xie_beni'."
+    )
 
     def foresee(n_rows: int, n_columns: int) -> Ints:
         return foreseen_rows(n_rows, (step.drawn_rows(n_rows, n_columns) for step in steps), seeds)
 
-    return Streamed.open(stream.cut(), foresee, reading, **choices)
+    stream = open_stream(data, options, scheduler, whole=choices.metric == "precomputed", if_large=if_large)
+    return open_store(stream, choices, options, foresee)
 
 
 def _decide(step: Step, store: Store, scale: Scale, seeds: Seeds, ks: range | None) -> Decided:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -13,11 +14,13 @@ from whichk._census import COMPACT
 from whichk._decision import NO_CLUSTER, Assignment, Curve, Decision, Labeller, Verdict
 from whichk._describe.tally import Tally, tally
 from whichk._errors import DataError
+from whichk._io.chunk import Chunk
 from whichk._io.output import PathLike, atomic_output, check_output
+from whichk._preprocessing.load import measure_new_rows, open_new_rows
 from whichk._preprocessing.recipe import Recipe
+from whichk._preprocessing.store import Store
 from whichk._preprocessing.table import Table
-from whichk._table.streaming.finding import find_stream
-from whichk._whole import Whole, added_columns
+from whichk._whole import Whole
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -131,10 +134,10 @@ class Result:
                 "that cannot predict. Run find_k on the old and new rows together."
             )
         recipe = self.table.recipe
-        stream = None if recipe.metric == "precomputed" else find_stream(new_rows, recipe.reading)
-        if stream is None:
-            return _predict(recipe, labeller, new_rows)
-        return stream.cut().gather(partial(_predict, recipe, labeller), np.empty(0, COMPACT), "Labelling")
+        stream, task = open_new_rows(new_rows, recipe), partial(_predict, recipe, labeller)
+        if stream.whole is not None:
+            return task(stream.whole)
+        return stream.gather(task, np.empty(0, COMPACT), "Labelling", as_typed=recipe.needs_text)
 
     def to_dict(self) -> dict[str, Any]:
         """The whole answer but the labels, as `--json` prints it. It holds no NaN."""
@@ -145,7 +148,8 @@ class Result:
     def to_labels(self, path: PathLike) -> None:
         """Write every input row and column with `cluster`, `firmness` and any memberships.
 
-        If any gap was filled, `gaps_filled` counts each row's.
+        If any gap was filled, `gaps_filled` counts each row's. In CSV, text that a spreadsheet would run as
+        a formula gets a leading apostrophe, and a warning gives the count.
 
         Parameters
         ----------
@@ -153,15 +157,8 @@ class Result:
             Its suffix gives the format: .csv, .parquet or .xlsx. It may not be the input. Dask's
             workers write .parquet as a folder of partitions.
         """
-        from whichk._io.labels import write_labelled
-
-        self._check(path)
-        has_gaps = bool(self._totals.filled.any())
-        if self.whole is None:
-            filled = self.table.filled() if has_gaps else None
-            write_labelled(self.table, path, added_columns(self.assignment, filled))
-        else:
-            self.whole.write(path, has_gaps)
+        for note in self._write_labels(path):
+            warnings.warn(note, stacklevel=2)
 
     def plot(
         self, kind: str | None = None, *, ax: Axes | None = None, pair: tuple[int, int] | None = None
@@ -238,8 +235,11 @@ class Result:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def _check(self, output: PathLike) -> None:
-        streamed = self.whole.store.parts.files if self.whole else ()
-        check_output(output, [self.table.path] if self.table.path else streamed)
+        check_output(output, self.table.stream.paths)
+
+    def _write_labels(self, path: PathLike) -> list[str]:
+        whole = self.whole or Whole(Store(self.table), self.assignment)
+        return whole.write(path, has_gaps=bool(self._totals.filled.any()))
 
     def _of_every_row(self, name: str) -> Any:
         return self.whole.column(name) if self.whole else getattr(self.assignment, name)
@@ -271,8 +271,8 @@ class Result:
         return LazyExhibits(self._answer, self.evidence)
 
 
-def _predict(recipe: Recipe, labeller: Labeller, rows: Any, _span: range | None = None) -> Ints:
-    values, usable, _ = recipe.measure(rows)
+def _predict(recipe: Recipe, labeller: Labeller, rows: Chunk) -> Ints:
+    values, usable, _ = measure_new_rows(rows, recipe)
     labels = np.full(len(values), NO_CLUSTER)
     if usable.any():
         labels[usable] = labeller(values if usable.all() else values[usable]).labels

@@ -1,72 +1,84 @@
-"""The rows of a streamed input, for a result whose table holds only those that describe the clusters."""
+"""The way from a result to every row of its input, of which its table may hold only a few."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from whichk._arrays import Bools
+from whichk._arrays import Ints
 from whichk._census import COMPACT, Census
 from whichk._decision import Assignment
+from whichk._io.chunk import Chunk
 from whichk._io.output import PathLike
+from whichk._io.stream import span_of
 from whichk._methods.labelling import Placement, rows_of, write
-from whichk._preprocessing.store import Batch
+from whichk._preprocessing.store import Batch, Store
 from whichk._preprocessing.table import Table
-from whichk._table.streaming.streamed import Streamed
 
 FIRMNESS_DIGITS = 4  # in the labels file, which people read
 
 
 @dataclass(frozen=True, eq=False)
 class Whole:
-    store: Streamed
-    placement: Placement
-    kept: Assignment | None  # None: each request reads the input again
+    store: Store
+    labels: Assignment | Placement  # of every row; or what makes them, so that each request reads the input
 
     def column(self, name: str) -> Any:
         """One field of every row's `Assignment`; for a Dask collection, as a Dask array."""
-        if self.kept is not None:
-            return getattr(self.kept, name)
-        like = getattr(self.placement.blank(0), name)
+        if isinstance(self.labels, Assignment):
+            return getattr(self.labels, name)
+        like = getattr(self.labels.blank(0), name)
         if like is None:
             return None
         like = like.astype(COMPACT) if name == "labels" else like
-        return self.store.gather(partial(_field, self.placement, name), like, "Labelling every row")
+        task, recipe = partial(_field, self.labels, self.store.batch_maker(), name), self.store.table.recipe
+        return self.store.stream.gather(task, like, "Labelling every row", as_typed=recipe.needs_text)
 
-    def write(self, path: PathLike, has_gaps: bool) -> None:
-        from whichk._table.streaming.writing import write_streamed
+    def write(self, path: PathLike, has_gaps: bool) -> list[str]:
+        """Gives notes on what was written."""
+        from whichk._io.labels import write_labels
 
-        place = self.placement if self.kept is None else partial(_kept_for, self.kept)
-        write_streamed(self.store, path, partial(_added_to, place, has_gaps))
+        table, added = self.store.table, partial(_added, self.labels, self.store.batch_maker(), has_gaps)
+        sample = table.cells.chunk if table.columns else Chunk(np.empty((0, 0)))
+        return write_labels(table.stream, sample, table.decimal, path, added)
 
 
-def held_part(store: Streamed, census: Census) -> tuple[Whole, Table, Assignment, Any]:
-    """Also the table of the sampled rows and a few unplaced ones, its assignment, and the sampled rows in it."""
+class HeldPart(NamedTuple):
+    """The rows that a result keeps to describe the clusters, as its fields of the same names."""
+
+    table: Table
+    assignment: Assignment
+    sampled: Ints
+    whole: Whole | None = None
+
+
+def held_part(store: Store, census: Census) -> HeldPart:
+    """Of a streamed input, the sampled rows and a few unplaced ones."""
     decision, _, sampled = census.decided
+    if store.holds_every_row:
+        assert census.assignment is not None
+        return HeldPart(store.table, census.assignment, sampled)
     placement, held = Placement.of(decision, sampled), np.union1d(sampled, census.unplaced)
     assignment, within = placement.blank(len(held)), np.searchsorted(held, sampled)
     write(assignment, within, decision.assignment)
-    return Whole(store, placement, census.assignment), store.take(held), assignment, within
+    return HeldPart(store.take(held), assignment, within, Whole(store, census.assignment or placement))
 
 
-def added_columns(assignment: Assignment, filled: Bools | None) -> dict[str, Any]:
-    """What the labels file has beside the input's own columns."""
-    labels, firmness, memberships = assignment
+def _field(placement: Placement, batch_of: Callable[[Chunk], Batch], name: str, chunk: Chunk) -> Any:
+    return getattr(placement(batch_of(chunk)), name)
+
+
+def _added(
+    known: Assignment | Placement, batch_of: Callable[[Chunk], Batch], has_gaps: bool, chunk: Chunk
+) -> dict[str, Any]:
+    """What the labels file has beside the input's own columns. Cells are parsed only if that takes it."""
+    batch = cache(partial(batch_of, chunk))
+    labels, firmness, memberships = (
+        rows_of(known, span_of(chunk)) if isinstance(known, Assignment) else known(batch())
+    )
     shares = () if memberships is None else memberships.T
     added = {"cluster": labels.astype(np.int64, copy=False), "firmness": firmness.round(FIRMNESS_DIGITS)}
     added |= {f"membership_{number}": column for number, column in enumerate(shares)}
-    return added if filled is None else added | {"gaps_filled": filled.sum(axis=1)}
-
-
-def _field(placement: Placement, name: str, batch: Batch) -> Any:
-    return getattr(placement(batch), name)
-
-
-def _kept_for(kept: Assignment, batch: Batch) -> Assignment:
-    return rows_of(kept, slice(batch.start, batch.start + batch.n_rows))
-
-
-def _added_to(place: Callable[[Batch], Assignment], has_gaps: bool, batch: Batch) -> dict[str, Any]:
-    return added_columns(place(batch), batch.table.filled(batch.rows) if has_gaps else None)
+    return added | {"gaps_filled": batch().table.filled().sum(axis=1)} if has_gaps else added

@@ -14,7 +14,6 @@ from hypothesis import strategies as st
 from whichk import DataError
 from whichk._io import limits
 from whichk._preprocessing.load import load
-from whichk._table.reading import records, source
 
 ROWS = "".join(f"{i / 7:.3f},{i % 9 / 2},{i * i % 31}\n" for i in range(40))
 CLEAN = "a,b,c\n" + ROWS
@@ -50,6 +49,10 @@ BAD = {
     "shifted rows": ("a,b,c,d\n" + (ROWS + "1,2\n" * 5 + ROWS).replace("\n", ",x\n"), "line 42, has 3 cells"),
     "short first row": ("a,b,c\n1,2\n" + ROWS, "line 2, has 2 cells"),
     "long first row": ("a,b,c\n1,2,3,4\n" + ROWS, "line 2, has 4 cells"),
+    "series of many lengths": (
+        "".join("1.5," * (5 + i) + "2\n" for i in range(20)),
+        "differ in length, from 6 to 25",
+    ),
     "cut in a row": (CLEAN + "1.5,2", "cut short"),
     "cut in a quote": (CLEAN + '1.5,2,"3', "cut short"),
     "cut gzip": (gzip.compress(CLEAN.encode())[:-20], "cut short"),
@@ -72,11 +75,7 @@ BAD = {
 
 
 @pytest.mark.parametrize("kind", BAD)
-@pytest.mark.parametrize("large", [False, True])
-def test_bad_file(tmp_path, monkeypatch, kind, large):
-    if large:  # the route that large files take
-        monkeypatch.setattr(records, "QUICK_BYTES", 0)
-        monkeypatch.setattr(source, "MAPPED_BYTES", 1)
+def test_bad_file(tmp_path, kind, either_route):
     content, message = BAD[kind]
     (tmp_path / "t.csv").write_bytes(content.encode() if isinstance(content, str) else content)
 

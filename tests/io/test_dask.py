@@ -70,6 +70,24 @@ def test_a_frame_keeps_its_column_roles_with_no_cluster_running():
     assert result.to_dict() == find_k(table, **QUICK).to_dict() | {"clusters": result.clusters}
 
 
+@pytest.mark.parametrize("step", ["dropna", "filter", "merge"])
+def test_labels_can_be_assigned_to_a_frame_that_dask_would_fuse(step, tmp_path):
+    rows = PANDAS.assign(key=np.arange(len(PANDAS)), truth=TRUTH, **{f"spare {j}": 1.0 for j in range(9)})
+    dd.from_pandas(rows, npartitions=6).to_parquet(tmp_path)
+    frame = dd.read_parquet(tmp_path)[[*NAMES, "key", "truth"]]
+    frame = {
+        "dropna": frame.dropna(),
+        "filter": frame[(frame["key"] < 4000) | (frame["key"] >= 8000)],
+        "merge": frame.merge(dd.from_pandas(rows[["key"]].assign(shop="a"), npartitions=3), on="key"),
+    }[step]
+
+    with dask.config.set(scheduler="threads"):
+        result = find_k(frame, ignore=["key", "truth"], **QUICK)
+        labelled = frame.assign(cluster=result.labels).compute()
+
+    assert len(labelled.groupby(["cluster", "truth"])) == result.k == 4
+
+
 def test_only_samples_and_totals_leave_the_workers(client):
     rows = da.random.default_rng(0).normal(size=(1_000_000, 4), chunks=(250_000, 4))
     with get_task_stream(client) as stream:
@@ -179,11 +197,11 @@ def test_an_unreachable_scheduler_fails_in_seconds(accepts, tmp_path, monkeypatc
 
 def test_the_draft_of_a_worker_killed_while_writing_is_not_among_the_partitions(tmp_path, monkeypatch):
     def write_after_a_killed_attempt(rows, path):
-        (draft := path.with_name(f".whichk-{path.stem}")).mkdir()
+        (draft := path.parents[1] / f".whichk-{path.stem}").mkdir()
         (draft / path.name).write_bytes(b"PAR1")
-        rows.write_parquet(path)
+        rows.sink_parquet(path)
 
-    monkeypatch.setattr("whichk._table.streaming.writing.write_rows", write_after_a_killed_attempt)
+    monkeypatch.setattr("whichk._io.labels._sink", write_after_a_killed_attempt)
     with dask.config.set(scheduler="synchronous"):
         find_k(collection("array"), **QUICK).to_labels(tmp_path / "out.parquet")
     assert [path.suffix for path in (tmp_path / "out.parquet").iterdir()] == [".parquet"] * 3

@@ -9,11 +9,10 @@ import openpyxl
 import polars as pl
 import pytest
 
+from tests.tables import write_labelled
 from whichk import DataError
-from whichk._io.labels import write_labelled
 from whichk._io.output import atomic_output, check_output
 from whichk._preprocessing.load import load
-from whichk._table.reading import records, source
 
 TYPED = (
     ',id,=note,Cluster,price,size\na,0001,=1+1,x,"$1,200",1.50\nb,0002,{=A1},y,$900,NA\nc,0003,,x,$75,3e0\n'
@@ -28,16 +27,16 @@ def table(tmp_path):
 
 
 def test_csv_is_the_input_with_more_columns(table, tmp_path):
-    write_labelled(table, tmp_path / "out.csv", EXTRA)
+    [note] = write_labelled(table, tmp_path / "out.csv", EXTRA)
 
     added = [",cluster_2,firmness", ",0,0.5", ",-1,", ",1,1.0"]
-    written = (tmp_path / "out.csv").read_text().removeprefix('""')
-    assert written.splitlines() == [line + more for line, more in zip(TYPED.splitlines(), added, strict=True)]
+    lines = TYPED.replace(",=", ",'=").splitlines()
+    assert (tmp_path / "out.csv").read_text().splitlines() == list(map(str.__add__, lines, added))
+    assert "2 cells start with an added apostrophe" in note
 
 
-def test_a_large_file_is_read_again_for_its_spelling(tmp_path, monkeypatch):
-    monkeypatch.setattr(records, "QUICK_BYTES", 0)
-    monkeypatch.setattr(source, "MAPPED_BYTES", 1)
+@pytest.mark.parametrize("either_route", ["large"], indirect=True)
+def test_a_large_file_is_read_again_for_its_text(tmp_path, either_route):
     (tmp_path / "in.csv").write_text(TYPED)
     table = load(tmp_path / "in.csv")
 

@@ -19,10 +19,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from tests.tables import measured
+from whichk import DataError, find_k
 from whichk._io.splitting import split_records
 from whichk._preprocessing.load import load
-from whichk._preprocessing.options import Reading
-from whichk._table.reading import layout, records, source
 
 rng = np.random.default_rng(0)
 NUMBERS = np.c_[rng.normal(50, 9, 24), rng.normal(4000, 900, 24), rng.normal(0, 30, 24)].round(2)
@@ -30,6 +30,7 @@ NAMES = [f"Café {letter}" for letter in "ABCDEFGHIJKLMNOPQRSTUVWX"]
 HEADER = ["shop", "width", "sales", "change"]
 FRAME = pl.DataFrame([NAMES, *NUMBERS.T.tolist()], schema=HEADER, orient="col")
 SUMS = ",".join(f"{total:.2f}" for total in NUMBERS.sum(axis=0))
+MEANS = ",".join(f"{mean:.1f}" for mean in NUMBERS.mean(axis=0))
 
 
 def body(separator=",", number=str, name=str):
@@ -57,13 +58,8 @@ def with_line(line, position=5):
 
 
 @pytest.fixture
-def read(tmp_path):
-    def read(content, name="table.csv", **options):
-        path = tmp_path / name
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return load(path, **options)
-
-    return read
+def read(saved_as):
+    return lambda content, name="table.csv", **options: load(saved_as(content, name), **options)
 
 
 SAME_TABLE = {
@@ -117,7 +113,7 @@ SAME_TABLE = {
     "unlabelled totals": text() + f",{SUMS}\n",
     "totals first": with_line(f"All shops,{SUMS}\n", 1),
     "subtotal": with_line("North Total," + ",".join(map(str, NUMBERS[:4].sum(axis=0).round(2))) + "\n"),
-    "averages and a source": text() + "Average,50,4000,0\n\nSource: our tills\n",
+    "averages and a source": text() + f"Average,{MEANS}\n\nSource: our tills\n",
     "padded remark": text() + "* provisional,,,\n",
     "row count": text() + "(24 rows)\n",
     "separator ends each row": text().replace("\n", ",\n").replace(",\n", "\n", 1),
@@ -126,7 +122,7 @@ SAME_TABLE = {
     "each line in quotes": "".join(quoted(line) + "\n" for line in text().splitlines()),
     "years over the header": ",2020,,2021\n" + text(),
     "descriptions under the header": with_line("Its name,How wide is it?,What did it sell?,And before?\n", 1),
-    "totals, then many empty rows": text() + "Total,1,2,3\n" + ",,,\n" * 200,
+    "totals, then many empty rows": text() + f"Total,{SUMS}\n" + ",,,\n" * 200,
     "JSON by column": FRAME.to_pandas().to_json(),
     "gzip": gzip.compress(text().encode()),
     "bzip2": bz2.compress(text().encode()),
@@ -142,17 +138,12 @@ SAME_TABLE = {
 
 
 @pytest.mark.parametrize("kind", SAME_TABLE)
-@pytest.mark.parametrize("large", [False, True])
-def test_every_way_of_saving_gives_the_same_numbers(read, monkeypatch, kind, large):
-    if large:  # the route that large files take
-        monkeypatch.setattr(records, "QUICK_BYTES", 0)
-        monkeypatch.setattr(source, "MAPPED_BYTES", 1)
-
+def test_every_way_of_saving_gives_the_same_numbers(read, kind, either_route):
     table = read(SAME_TABLE[kind])
 
     assert table.recipe.columns == HEADER[1:]
     assert_allclose(table.measure().values, NUMBERS)
-    assert len(table.cells.as_typed()) == len(NUMBERS)
+    assert table.n_rows == len(NUMBERS)
 
 
 def test_rows_know_their_lines_and_names(read):
@@ -227,9 +218,7 @@ def test_gaps_and_slips(read):
 
 
 @pytest.mark.parametrize("row", ["NA,NA", "NA", "-,-"])
-def test_a_row_of_gaps_is_kept_in_a_large_file(read, monkeypatch, row):
-    monkeypatch.setattr(records, "QUICK_BYTES", 0)
-    monkeypatch.setattr(source, "MAPPED_BYTES", 1)
+def test_a_row_of_gaps_is_kept_in_a_large_file(read, either_route, row):
     rows = [",".join(map(str, numbers[: row.count(",") + 1])) for numbers in NUMBERS]
 
     assert read("\n".join([*rows, row, "", *rows])).n_rows == 49
@@ -304,7 +293,7 @@ def test_overrides(read):
 
 def test_standard_input_and_odd_names(read, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(text().encode()))))
-    monkeypatch.setattr(source, "MAPPED_BYTES", 1)
+    monkeypatch.setattr("whichk._io.files.MAPPED_BYTES", 1)
 
     assert_allclose(load("-").measure().values, NUMBERS)
     assert_allclose(read(text(), "shops [1]*.csv").measure().values, NUMBERS)
@@ -420,23 +409,24 @@ def test_a_named_index_is_kept_and_never_clustered():
     table = load(frame)
 
     assert (table.recipe.columns, table.row_names) == (["sales", "change"], "shop")
-    assert table.cells.as_typed().columns == ["sales", "change", "width", "shop"]
-    assert load(FRAME.to_pandas()[::-2]).cells.as_typed().columns == HEADER
+    assert table.cells.typed.columns == ["sales", "change", "width", "shop"]
+    assert load(FRAME.to_pandas()[::-2]).cells.typed.columns == HEADER
     for row in frame.iloc[3], frame.iloc[3].to_dict():
-        assert_array_equal(table.recipe.measure(row).values, NUMBERS[3:4, 1:])
+        assert_array_equal(measured(table.recipe, row).values, NUMBERS[3:4, 1:])
 
 
 def test_a_time_of_day_in_a_sheet_gets_no_date(tmp_path):
     FRAME.with_columns(at=datetime.time(10, 30)).write_excel(tmp_path / "t.xlsx")
 
-    assert load(tmp_path / "t.xlsx").cells.as_typed()["at"][0] == datetime.time(10, 30)
+    assert load(tmp_path / "t.xlsx").cells.typed["at"][0] == datetime.time(10, 30)
 
 
 def test_arrays_need_no_polars_and_pandas_needs_no_pyarrow():
     script = """
 import sys; sys.modules["pyarrow"] = None
+from whichk import find_k
 from whichk._preprocessing.load import load
-load([[1, 2], [3, 5], [4, 4]]).recipe.measure([[1, 1]])
+find_k([[1, 2], [3, 5], [4, 4]]).predict([[1, 1]])
 assert "polars" not in sys.modules
 import pandas as pd
 assert load(pd.DataFrame({"n": ["a", "b", None], "x": [1.5, None, 2]})).row_names == "n"
@@ -449,18 +439,6 @@ def test_splitting_undoes_quoting(rows):
     content = "".join(",".join(quoted(cell.replace('"', '""')) for cell in row) + "\n" for row in rows)
 
     assert split_records(content, ",")["cells"].to_list() == rows
-
-
-def test_a_layout_parses_any_block_of_rows():
-    content = ("Title\n" + text() + f"Total,{SUMS}\n").encode()
-    found = pickle.loads(pickle.dumps(layout.find_layout(content, "t", Reading())))
-
-    frame, lines = records.parse_block(
-        found, content[found.start : found.end].split(b"\n", 20)[-1], found.first_line + 20
-    )
-
-    assert_allclose(load(FRAME).recipe.measure(frame).values, NUMBERS[20:])
-    assert lines.tolist() == [23, 24, 25, 26]
 
 
 @pytest.mark.parametrize(
@@ -487,3 +465,113 @@ def test_public_files(shared, name, n_rows, n_used, aside):
 
     assert (table.n_rows, len(table.recipe.columns)) == (n_rows, n_used)
     assert [column.name for column in table.columns if column.role != "used"] == aside
+
+
+@pytest.mark.parametrize(
+    ("top", "columns"),
+    [
+        (",size,money,money\nshop,2010,2012,2013\n", ["size 2010", "money 2012", "money 2013"]),
+        ("shop,size,money,\n,now,now,then\n", ["size now", "money now", "money then"]),
+        (",size,size,money\n,now,then,now\nshop,,,\n", ["size now", "size then", "money now"]),
+        ("shop,mass,mass,change\n,kg,lb,\n", ["mass kg", "mass lb", "change"]),
+    ],
+)
+def test_two_rows_of_a_header_are_joined(read, top, columns):
+    table = read(top + body(number=lambda value: str(abs(value) % 900)))
+
+    assert (table.n_rows, table.recipe.columns, table.row_names) == (24, columns, "shop")
+
+
+def test_a_first_row_that_looks_like_years_may_be_data(read):
+    assert (
+        read("a,b\n2010,1995\n" + "".join(f"{1700 + 31 * i},{2600 - 37 * i}\n" for i in range(24))).n_rows
+        == 25
+    )
+
+
+@pytest.mark.parametrize("n_lines", [2, 70, 3000])
+@pytest.mark.parametrize("row", [0, 12, 23])
+@pytest.mark.parametrize("edge", ["", "\n"])
+def test_a_quoted_cell_may_hold_lines_like_the_table(
+    n_lines, row, edge, saved_as, stream_from_now, monkeypatch
+):
+    cell = edge + "\n".join(["Café Z,1.5,2.5,3.5,ok"] * n_lines) + edge
+    lines = [f"{line},{quoted(cell) if i == row else 'ok'}\n" for i, line in enumerate(body().splitlines())]
+    path = saved_as(",".join([*HEADER, "note\n"]) + "".join(lines))
+    assert load(path).cells.typed["note"].to_list() == ["ok"] * row + [cell] + ["ok"] * (23 - row)
+
+    stream_from_now()
+    monkeypatch.setattr("whichk._io.delimited.PIECE_BYTES", 100 + 3 * n_lines)
+    assert len(find_k(path).labels) == 24
+
+
+@pytest.mark.parametrize("name", ["été", "é", "ÇÃO", "Šárka"])
+def test_dense_accents_are_windows_1252_with_a_note(read, name):
+    table = read(("a,b\n" + "".join(f"{name},{i % 7}.5\n" for i in range(50))).encode("cp1252"))
+
+    assert table.texts("a", slice(1)) == [name]
+    assert "Windows-1252 (cp1252) is assumed" in table.notes[0]
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("北京", "gbk"), ("Москва", "cp1251"), ("서울", "euc_kr")])
+def test_another_script_is_refused_with_encodings_to_try(read, name, encoding):
+    content = text(name=lambda _: name).encode(encoding)
+
+    with pytest.raises(DataError, match=f"--encoding.*{encoding}"):
+        read(content)
+    assert read(content, encoding=encoding).texts("shop", slice(1)) == [name]
+
+
+def column(cells, name="a"):
+    return f"{name},b\n" + "".join(f"{cell},{i * i % 17}\n" for i, cell in enumerate(cells))
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers", "said"),
+    [
+        (["9.012", "688", "12.350"], [9012, 688, 12350], "separate thousands"),
+        (["9.012", "688", "0.25"], [9.012, 688, 0.25], None),
+        (["9.012", "68", "1.125"], [9.012, 68, 1.125], "read as the decimal mark"),
+        (["9.012", "6.881", "1.120"], [9.012, 6.881, 1.12], None),
+        (["25", "-", "31", "–", "17"], [25, 0, 31, 0, 17], "dash is read as 0"),
+        (["25", "-", "0", "17"], [25, np.nan, 0, 17], None),
+        (["2.5", "-", "3.5", "1.25"], [2.5, np.nan, 3.5, 1.25], None),
+        (["4", "-", "5", "4", "2", "3", "7"], [4, np.nan, 5, 4, 2, 3, 7], None),
+        (["Great!+3", "+2", "0", "-1", "-2", "Bad!-3"], [3, 2, 0, -1, -2, -3], None),
+        (["1 (poor)", "2", "3", "4", "5 - Very good"], [1, 2, 3, 4, 5], None),
+        (["1595 e", "12.5", "17", "880 p", "31.5*", "44 (b)"], [1595, 12.5, 17, 880, 31.5, 44], None),
+        (["1595 s", "12.5", "17", "880 bd", "31.5"], [1595, 12.5, 17, 880, 31.5], None),
+    ],
+)
+def test_a_column_settles_how_its_cells_are_read(read, either_route, cells, numbers, said):
+    table = read(column(cells * 6, "score" if "Great!+3" in cells or "1 (poor)" in cells else "a"))
+
+    assert_array_equal(table.numbers(table.columns[0].name), numbers * 6)
+    assert (table.columns[0].role, table.columns[0].unit) == ("used", "")
+    assert [said in note for note in table.notes] == [True] if said else not table.notes
+
+
+def test_a_dash_is_no_age(read):
+    assert np.isnan(read(column(["25", "-", "31", "47"] * 6, "age")).numbers("age")[1])
+
+
+@pytest.mark.parametrize(
+    ("name", "n_rows", "k"),
+    [
+        ("aggregate-rows.xlsx", 60, 2),
+        ("second-header.csv", 48, 3),
+        ("group-header.xlsx", 60, 2),
+        ("empty-column.npy", 120, 3),
+        ("dot-thousands.csv", 40, 2),
+        ("dash-means-zero.csv", 60, 3),
+        ("footnote-flag.csv", 40, 2),
+    ],
+)
+def test_awkward_files_give_their_known_groups(shared, name, n_rows, k):
+    truth = [
+        group for group in json.loads((shared / "inputs" / "truth.json").read_text())[name] if group >= 0
+    ]
+
+    labels = find_k(shared / "inputs" / name).labels
+
+    assert (len(labels), labels.max() + 1, len(set(zip(labels, truth, strict=True)))) == (n_rows, k, k)

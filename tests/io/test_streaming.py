@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections import Counter
 from contextlib import nullcontext
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -16,9 +17,10 @@ from sklearn.cluster import KMeans
 
 from tests.streams import NAMES, frame_of, sorted_blobs
 from whichk import SAFCM, DataError, FuzzyCMeans, _census, find_k
+from whichk._decision import Assignment
+from whichk._io.delimited import TextPiece
 from whichk._io.parquet import ParquetPiece
 from whichk._progress import listening
-from whichk._table.streaming.delimited import TextPiece
 
 VALUES, TRUTH = sorted_blobs()
 FRAME = frame_of(VALUES)
@@ -89,7 +91,7 @@ def messy_csv(path):
         "",
         "id;name;höhe;breite;tiefe;class;visits",
         *rows,
-        "Total;;1;2;3;;4",
+        "Total;;{:.1f};{:.1f};{:.1f};;36000".format(*VALUES.sum(axis=0) + 900),
         "Source: us",
     ]
     path.write_bytes("\r\n".join(lines).replace(".", ",").encode("cp1252"))
@@ -116,7 +118,7 @@ def test_a_file_as_people_save_it_streams_by_the_same_rules(options, tmp_path, s
     assert_array_equal(streamed.labels, whole.labels)
     assert_same_description(streamed, whole)
     assert set(streamed.notes) == {note for note in whole.notes if "holds no data" not in note}
-    for suffix, read in (("csv", pl.read_csv), ("parquet", pl.read_parquet)):
+    for suffix, read in (("csv", partial(pl.read_csv, separator=";", infer_schema=False)), ("parquet", pl.read_parquet)):
         whole.to_labels(tmp_path / f"whole.{suffix}")
         streamed.to_labels(tmp_path / f"streamed.{suffix}")
         assert_frame_equal(read(tmp_path / f"streamed.{suffix}"), read(tmp_path / f"whole.{suffix}"))
@@ -128,7 +130,7 @@ def test_labels_that_are_too_many_to_keep_are_made_on_request(tmp_path, stream_f
     path = saved("parquet", tmp_path)
     result = pickle.loads(pickle.dumps(find_k(path, **QUICK)))
 
-    assert result.whole.kept is None
+    assert not isinstance(result.whole.labels, Assignment)
     assert_array_equal(result.labels, TRUTH)
     assert_array_equal(result.predict(path), TRUTH)
     assert "18,000 labelled" in str(result)
@@ -142,7 +144,7 @@ def test_the_whole_job_reads_each_piece_three_times(kind, piece, tmp_path, strea
     values, truth = sorted_blobs(far_rows=40)
     stream_from_now()
     reads, read, stages = Counter(), piece.read, []
-    monkeypatch.setattr(piece, "read", lambda self, typed: reads.update([self]) or read(self, typed))
+    monkeypatch.setattr(piece, "read", lambda self, typed: reads.update([id(self)]) or read(self, typed))
 
     def listener(doing, total):
         stages.append((doing, total, steps := []))
@@ -209,7 +211,7 @@ def test_words_that_stand_for_gaps_from_the_start_are_counted(tmp_path, stream_f
 
     assert_array_equal(result.labels, TRUTH)
     [note] = [note for note in result.notes if "not numbers" in note]
-    assert "180, from 'not measured' in line 52" in note
+    assert "180 cells are not numbers, and count as gaps: 'not measured' in line 52" in note
 
 
 @pytest.mark.parametrize("kind", ["csv", "parquet", "npy"])
@@ -282,7 +284,9 @@ def test_all_rows_give_the_same_curve_wherever_they_live(
 def test_every_k_advances_in_the_same_pass(tmp_path, stream_from_now, few_rows_held, monkeypatch):
     stream_from_now()
     reads, read = Counter(), ParquetPiece.read
-    monkeypatch.setattr(ParquetPiece, "read", lambda self, typed: reads.update([self]) or read(self, typed))
+    monkeypatch.setattr(
+        ParquetPiece, "read", lambda self, typed: reads.update([id(self)]) or read(self, typed)
+    )
     monkeypatch.setattr("whichk._cluster.lloyd.MAX_STEPS", 2)
 
     assert find_k(saved("parquet", tmp_path), "elbow", k=range(1, 21), sample=None).k == 3
@@ -302,7 +306,7 @@ def test_a_method_that_cannot_use_all_rows_says_so_unread(
     options, named, tmp_path, stream_from_now, monkeypatch
 ):
     stream_from_now()
-    monkeypatch.delattr("whichk._table.streaming.delimited._survey")
+    monkeypatch.delattr("whichk._io.delimited._count_lines")
     with pytest.raises(DataError, match=f"{named} cannot use all"):
         find_k(saved("csv", tmp_path), sample=None, **options)
 

@@ -1,5 +1,6 @@
 """Scaling, skew, gaps and other kinds of input, and the same steps on new rows."""
 
+import json
 import pickle
 import tracemalloc
 
@@ -11,9 +12,11 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from tests.datasets import grid_of_blobs, ten_wide_blobs, three_blobs
+from tests.tables import measured
 from whichk import DataError
 from whichk._preprocessing import fitting
 from whichk._preprocessing.load import load
+from whichk._preprocessing.recipe import Recipe
 
 BLOBS, LABELS = three_blobs()
 rng = np.random.default_rng(0)
@@ -104,22 +107,22 @@ def test_new_rows_in_any_form_and_order(tmp_path):
     recipe, expected = pickle.loads(pickle.dumps(table.recipe)), table.measure().values
     PEOPLE[::-1, ::-1].write_csv(tmp_path / "new.csv", separator=";", decimal_comma=True)
 
-    assert_allclose(recipe.measure(tmp_path / "new.csv").values, expected[::-1])
-    assert_allclose(recipe.measure(PEOPLE[:1, ::-1].to_pandas()).values, expected[:1])
-    assert_allclose(recipe.measure(PEOPLE.lazy()).values, expected)
-    assert_allclose(recipe.measure(PEOPLE.rows()).values, expected)
-    assert recipe.measure(PEOPLE[:0]).values.shape == (0, 4)
-    assert recipe.measure({"pet": ["eel"], "age": [1], "spend": [2]}).values.tolist() == [[1, 2, 0, 0]]
-    assert load(PEOPLE).recipe.measure([30, 5]).values.tolist() == [[30, 5]]
+    assert_allclose(measured(recipe, tmp_path / "new.csv").values, expected[::-1])
+    assert_allclose(measured(recipe, PEOPLE[:1, ::-1].to_pandas()).values, expected[:1])
+    assert_allclose(measured(recipe, PEOPLE.lazy()).values, expected)
+    assert_allclose(measured(recipe, PEOPLE.rows()).values, expected)
+    assert measured(recipe, PEOPLE[:0]).values.shape == (0, 4)
+    assert measured(recipe, {"pet": ["eel"], "age": [1], "spend": [2]}).values.tolist() == [[1, 2, 0, 0]]
+    assert measured(load(PEOPLE).recipe, [30, 5]).values.tolist() == [[30, 5]]
 
 
 def test_new_rows_that_do_not_fit():
     with pytest.raises(DataError, match=r"lack 'spend'.*'spent'"):
-        load(PEOPLE).recipe.measure(PEOPLE.rename({"spend": "spent"}))
+        measured(load(PEOPLE).recipe, PEOPLE.rename({"spend": "spent"}))
     with pytest.raises(DataError, match="3 columns, but need 2"):
-        load(BLOBS).recipe.measure(np.ones((4, 3)))
+        measured(load(BLOBS).recipe, np.ones((4, 3)))
     with pytest.raises(DataError, match=r"'age'.*'old'"):
-        load(PEOPLE).recipe.measure({"age": ["old", "young"], "spend": [1, 2]})
+        measured(load(PEOPLE).recipe, {"age": ["old", "young"], "spend": [1, 2]})
 
 
 def test_a_memory_map_is_never_copied_whole(tmp_path):
@@ -155,7 +158,7 @@ def test_a_wide_sparse_matrix_keeps_its_distances_and_stays_sparse(monkeypatch):
 
     values = table.measure().values
     assert_allclose(values @ values.T, gram)
-    assert_allclose(table.recipe.measure(matrix[:3]).values, values[:3])
+    assert_allclose(measured(table.recipe, matrix[:3]).values, values[:3])
 
 
 def test_distances_pass_through(tmp_path):
@@ -180,3 +183,32 @@ def test_distances_pass_through(tmp_path):
 def test_what_is_not_a_distance_is_refused(matrix, message):
     with pytest.raises(DataError, match=message):
         load(matrix, metric="precomputed")
+
+
+def test_an_empty_column_of_an_array_is_left_out():
+    holed = np.c_[BLOBS[:, 0], np.full(150, np.nan), BLOBS[:, 1]]
+
+    table = load(holed)
+
+    assert [column.role for column in table.columns] == ["used", "empty", "used"]
+    assert_array_equal(measured(table.recipe, holed).values, BLOBS)
+
+
+@pytest.mark.parametrize(
+    ("data", "options"),
+    [
+        (PEOPLE.with_columns(pl.format("{} kg", "age"), pl.col("spend").shift()), {"use": "pet", "sep": ";"}),
+        (pl.DataFrame({"score": ["Poor 1", "2", "3", "4"] * 5, "x": np.arange(20) ** 0.5}), {}),
+        (BLOBS, {"metric": "cosine", "scale": True}),
+        (sparse.random_array((40, 300), density=0.1, rng=0), {}),
+    ],
+    ids=["frame", "ratings", "array", "sparse"],
+)
+def test_a_recipe_is_saved_as_plain_data_and_restored(data, options):
+    recipe = load(data, **options).recipe
+
+    restored = Recipe.from_dict(json.loads(json.dumps(recipe.to_dict(), allow_nan=False)))
+
+    assert (restored.features, restored.read_options) == (recipe.features, recipe.read_options)
+    assert restored.to_dict() == recipe.to_dict()
+    assert_array_equal(*(each.prepare(measured(each, data).values) for each in (restored, recipe)))

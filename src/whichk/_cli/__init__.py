@@ -9,6 +9,6 @@ def main() -> None:
     from whichk._cli.command import app
 
     try:
-        app(prog_name="whichk")
+        app(prog_name="whichk", windows_expand_args=False)  # a quoted glob is one input
     finally:
         gc.freeze()

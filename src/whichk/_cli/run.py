@@ -4,7 +4,7 @@ import json
 import shlex
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -16,14 +16,13 @@ from rich.console import Console
 from whichk._cli.progress import showing_progress
 from whichk._errors import DataError
 from whichk._find import find_k
+from whichk._io.files import input_files
 from whichk._io.labels import check_labels_output
 from whichk._io.output import check_output
 from whichk._present.formats import plot_format
 from whichk._present.text import print_answer
 from whichk._present.wording import printable
 from whichk._progress import stage
-from whichk._table.streaming.finding import input_files
-from whichk._table.streaming.writing import check_partitions_output
 
 
 class Outputs(NamedTuple):
@@ -37,10 +36,11 @@ def run(file: str, options: dict[str, Any], outputs: Outputs) -> None:
     if hasattr(signal, "siginterrupt"):  # polars has set Ctrl-C to resume a read that waits on a pipe
         signal.siginterrupt(signal.SIGINT, True)
     _check(outputs, file, on_workers=options["scheduler"] is not None)
+    notes: list[str] = []
     with showing_progress():
         result = replace(find_k(file, **options), command=shlex.join(["whichk", *sys.argv[1:]]))
-        writers = [
-            (outputs.labels, result.to_labels),
+        writers: list[tuple[Path | None, Callable[[Path], object]]] = [
+            (outputs.labels, lambda path: notes.extend(result._write_labels(path))),
             (outputs.plot, result.save_plot),
             (outputs.report, result.to_html),
         ]
@@ -55,6 +55,8 @@ def run(file: str, options: dict[str, Any], outputs: Outputs) -> None:
     for path, _ in writers:
         if path is not None:
             _tell(f"Wrote {path}")
+    for note in notes:
+        _tell(note)
 
 
 @contextmanager
@@ -80,14 +82,12 @@ def _check(outputs: Outputs, file: str, on_workers: bool) -> None:
     paths = [path for path in outputs[1:] if isinstance(path, Path)]
     if len({path.resolve() for path in paths}) < len(paths):
         raise DataError("Two outputs have the same name. Give each its own file.")
-    if on_workers and outputs.labels is not None:
-        check_partitions_output(outputs.labels)
+    if outputs.labels is not None:
+        check_labels_output(outputs.labels, inputs, on_workers=on_workers)
     for path in paths:
         check_output(path, inputs)
     if outputs.plot is not None:
         plot_format(outputs.plot)
-    if outputs.labels is not None:
-        check_labels_output(outputs.labels, inputs)
 
 
 def _tell(message: str) -> None:

@@ -145,7 +145,7 @@ def _tally_batch(table: Table, positions: list[int], rows: RowChoice, labels: In
         moments[2],
         kept,
         np.bincount(labels[filled.any(axis=1)] + 1, minlength=k + 1),
-        frozenset(table.recipe.ingredients[j].name for j in np.flatnonzero(filled.any(axis=0))),
+        frozenset(table.recipe.features[j].name for j in np.flatnonzero(filled.any(axis=0))),
     )
 
 

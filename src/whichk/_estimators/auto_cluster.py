@@ -11,7 +11,7 @@ from whichk._estimators import checks
 from whichk._estimators.stored import outline
 from whichk._find import find_k
 from whichk._methods.plan import Method, SampleSize
-from whichk._preprocessing.load import ColumnNames
+from whichk._preprocessing.options import ColumnNames
 from whichk._rows.points import Metric
 from whichk._rows.runners import is_collection
 from whichk._seeds import SeedLike

@@ -9,23 +9,23 @@ import numpy as np
 from whichk._arrays import Floats, Ints, kernel_form
 from whichk._errors import DataError
 from whichk._estimators import checks
-from whichk._io.stream import Parts
+from whichk._io.chunk import Chunk, ReadOptions
+from whichk._io.formats import open_stream
+from whichk._io.stream import Stream, span_of
 from whichk._methods.drawing import draw_sample, foreseen_rows
-from whichk._preprocessing.options import Reading
+from whichk._preprocessing.load import open_store
+from whichk._preprocessing.options import Choices
 from whichk._preprocessing.store import AllRows
 from whichk._rows.points import Points
 from whichk._rows.runners import is_collection
 from whichk._seeds import Seeds
-from whichk._table.streaming.excerpts import Content
-from whichk._table.streaming.finding import find_stream
-from whichk._table.streaming.streamed import Streamed
 
 
 class Stored(NamedTuple):
     sample: Points
     positions: Ints  # of the sample's rows
     all_rows: AllRows
-    parts: Parts
+    parts: Stream
 
 
 def outline(X: Any) -> Any:
@@ -35,7 +35,7 @@ def outline(X: Any) -> Any:
     return X._meta if hasattr(X, "columns") else np.empty((0, X.shape[1]))
 
 
-def parts_of(estimator: Any, X: Any, reset: bool) -> Parts | None:
+def parts_of(estimator: Any, X: Any, reset: bool) -> Stream | None:
     """None if `X` is to be taken into memory."""
     if not is_collection(X) and not (isinstance(X, np.memmap) and X.ndim == 2):
         return None
@@ -45,25 +45,25 @@ def parts_of(estimator: Any, X: Any, reset: bool) -> Parts | None:
         raise DataError(
             f"Column {others[0]} is not numbers. Leave it out; AutoCluster and find_k take any table."
         )
-    stream = find_stream(X.astype(np.float64).to_dask_array() if hasattr(X, "columns") else X, Reading())
-    if stream is None:
+    stream = open_stream(X.astype(np.float64).to_dask_array() if hasattr(X, "columns") else X, ReadOptions())
+    if stream.whole is not None:
         return None
     checks.validated(estimator, blank, reset, skip_check_array=True)
-    return stream.cut()
+    return stream
 
 
-def open_stored(parts: Parts, sample_weight: Any, limit: int, seeds: Seeds) -> Stored:
+def open_stored(parts: Stream, sample_weight: Any, limit: int, seeds: Seeds) -> Stored:
     weights = None if sample_weight is None else np.asarray(sample_weight)
     foresee = lambda n_rows, _: foreseen_rows(n_rows, [limit], seeds)  # noqa: E731
-    store = Streamed.open(parts, foresee, Reading(), scale=False, weights=weights)
-    list(store.parts.map(partial(_on_finite, len), "Checking every row"))
+    store = open_store(parts, Choices(weights=weights, scale=False), ReadOptions(), foresee)
+    list(store.stream.map(partial(_on_finite, len), "Checking every row"))
     sample, positions = draw_sample(store, limit, False, seeds)
-    return Stored(sample.points, positions, AllRows(store, sample.prepare), store.parts)
+    return Stored(sample.points, positions, AllRows(store, sample.prepare), store.stream)
 
 
-def for_each_row(parts: Parts, compute: Callable[[Floats], Any], like: Any) -> Any:
+def for_each_row(parts: Stream, compute: Callable[[Floats], Any], like: Any) -> Any:
     return parts.gather(partial(_on_finite, compute), like, "Placing every row")
 
 
-def _on_finite(compute: Callable[[Floats], Any], content: Content, span: range) -> Any:
-    return compute(checks.finite(kernel_form(content), reset=False, first_row=span.start))
+def _on_finite(compute: Callable[[Floats], Any], chunk: Chunk) -> Any:
+    return compute(checks.finite(kernel_form(chunk.cells), reset=False, first_row=span_of(chunk).start))

@@ -1,1 +1,1 @@
-"""Finds the table in a file or a frame, and hands on its cells as they were typed."""
+"""Formats in, labels out. Every input becomes a stream of chunks, whose cells stay as they were given."""

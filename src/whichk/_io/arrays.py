@@ -1,51 +1,105 @@
-"""Memory-mapped arrays in pieces. Mapped pages count as the process's memory, so none is kept."""
+"""Reads objects in memory and .npy files. polars is imported only for what is not a matrix of numbers."""
 
+import io
 import mmap
-from dataclasses import dataclass
+import sys
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from whichk._io.stream import Cut, File, Piece, piece_rows, spans
-from whichk._table.streaming.excerpts import Content
+from whichk._errors import DataError
+from whichk._io.chunk import COMPLEX, Chunk, Piece, Pieces, piece_rows, spans
+from whichk._io.files import File, Source, damaged
+
+_FRAME_TRAITS = ("columns", "to_frame", "__arrow_c_stream__", "collect_schema")
 
 
-@dataclass(frozen=True)
-class NpyPiece(Piece):
-    file: File
-    rows: range
+def read_object(data: Any) -> Chunk:
+    """An array, nested lists, a sparse matrix or a data frame, not copied."""
+    sparse = sys.modules.get("scipy.sparse")  # whoever made a sparse matrix has imported it
+    if sparse is not None and sparse.issparse(data):
+        return Chunk(
+            _finite(sparse.csr_array(data if data.ndim == 2 else data.reshape((-1, 1)))), borrowed=True
+        )
+    if not isinstance(data, dict) and not any(hasattr(type(data), trait) for trait in _FRAME_TRAITS):
+        data = _as_matrix(data)
+        if data.dtype.kind in "biuf":
+            return Chunk(data, borrowed=True)
+    from whichk._io.frames import read_frame
 
-    def read(self, as_typed: bool) -> Content:
-        """Mapped afresh, and unmapped with the last view of it."""
-        return _rows(np.load(self.file.checked(), mmap_mode="r"), self.rows)
+    return replace(read_frame(data), borrowed=True)
+
+
+def load_npy(source: Source) -> Any:
+    try:
+        return np.load(source.file.path, mmap_mode="r") if source.file else np.load(io.BytesIO(source.data))
+    except (ValueError, EOFError, MemoryError, SyntaxError) as error:
+        if b"'|O'" in source.data[: source.data.find(b"\n")]:
+            raise DataError(
+                f"{source.name} holds pickled objects, which are unsafe to load. Save numbers only."
+            ) from None
+        raise damaged(source.name, error) from None
+
+
+def array_pieces(array: Any, file: File | None = None) -> Pieces | None:
+    """Of a memory map; None unless it is a table of numbers."""
+    if array.ndim not in (1, 2) or array.dtype.kind not in "biuf":
+        return None
+    n_columns = array.shape[1] if array.ndim == 2 else 1
+    runs = spans(len(array), piece_rows(n_columns))
+    return Pieces([MappedPiece(file or array, run) for run in runs], list(map(len, runs)), n_columns)
 
 
 @dataclass(frozen=True, eq=False)
 class MappedPiece(Piece):
-    array: Any  # the caller's own `numpy.memmap`
+    """Mapped pages count as the process's memory, so none is kept."""
+
+    array: Any  # a .npy `File`, which is mapped afresh each time, or the caller's own `numpy.memmap`
     rows: range
 
-    def read(self, as_typed: bool) -> Content:
-        mapping = self.array
+    def read(self, as_typed: bool) -> Chunk:
+        array = np.load(self.array.checked(), mmap_mode="r") if isinstance(self.array, File) else self.array
+        mapping = array
         while isinstance(mapping, np.ndarray):
             mapping = mapping.base
         # Give back the pages of earlier pieces. A copy-on-write map would lose its changes with them.
-        if isinstance(mapping, mmap.mmap) and self.array.mode != "c" and hasattr(mapping, "madvise"):
+        if isinstance(mapping, mmap.mmap) and array.mode != "c" and hasattr(mapping, "madvise"):
             mapping.madvise(mmap.MADV_DONTNEED)
-        return _rows(self.array, self.rows)
+        return read_object(array[self.rows.start : self.rows.stop])
 
 
-def is_table(array: Any) -> bool:
-    return array.ndim in (1, 2) and array.dtype.kind in "biuf"
+def _finite(matrix: Any) -> Any:
+    if matrix.dtype.kind == "c":
+        raise DataError(COMPLEX)
+    if (bad := ~np.isfinite(matrix.data)).any():
+        entry = int(bad.argmax())
+        row = np.searchsorted(matrix.indptr, entry, side="right") - 1
+        raise DataError(
+            f"The sparse matrix has {matrix.data[entry]} at [{row}, {matrix.indices[entry]}]. "
+            "Replace it with a finite number."
+        )
+    return matrix
 
 
-def array_pieces(array: Any, file: File | None = None) -> Cut:
-    n_columns = array.shape[1] if array.ndim == 2 else 1
-    runs = spans(len(array), piece_rows(n_columns))
-    pieces = [MappedPiece(array, run) if file is None else NpyPiece(file, run) for run in runs]
-    return Cut(pieces, list(map(len, runs)), n_columns)
-
-
-def _rows(array: Any, rows: range) -> Content:
-    block = np.asarray(array[rows.start : rows.stop])
-    return block[:, None] if block.ndim == 1 else block
+def _as_matrix(data: Any) -> Any:
+    """Any array-like as rows × columns, not copied. It holds numbers if it can."""
+    try:
+        matrix = data if hasattr(data, "filled") else np.asarray(data)  # a masked array keeps its mask
+    except ValueError:
+        raise DataError(
+            "The rows differ in length. Give every row the same columns, with NaN for gaps."
+        ) from None
+    if matrix.ndim == 0:
+        raise DataError(
+            f"Cannot cluster a {type(data).__name__}. Give a path, an array, a sparse matrix or a data frame."
+        )
+    if matrix.ndim > 2:
+        raise DataError(
+            f"The array has shape {matrix.shape}, but needs one row for each item. Try X.reshape(len(X), -1)."
+        )
+    if matrix.dtype.kind == "O":
+        with suppress(TypeError, ValueError):  # otherwise there are words among the numbers
+            matrix = matrix.astype(np.float64)
+    return matrix[:, None] if matrix.ndim == 1 and not matrix.dtype.names else matrix

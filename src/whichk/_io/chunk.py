@@ -1,37 +1,177 @@
-"""A table that has been found, but whose columns are not yet understood."""
+"""Rows as they were read, and the plain data that says how they are written. Arrays need no polars."""
 
 import re
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
 from unicodedata import normalize
 
-import polars as pl
+import numpy as np
 
 from whichk._arrays import Ints
+from whichk._errors import DataError
 
 SELECTOR = r"\^.*\$|\*"  # polars would take such a name for a pattern
+COMPLEX = "Complex data not supported. Give the real and imaginary parts as separate columns."
+# 16 MB of floats: enough that opening a piece costs little, and several fit in memory at once.
+PIECE_CELLS = 2**21
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Overrides for finding the table in a file; None leaves the matter to the reader."""
+
+    sheet: str | int | None = None  # a name, or a position from 1
+    sep: str | None = None
+    encoding: str | None = None
+    header: bool | None = None
+
+
+@dataclass(frozen=True)
+class CellFormat:
+    """How the cells of one column are written."""
+
+    form: Literal["number", "date", "text"] = "text"
+    decimal: str = "."  # decides only cells, like 1,234, that are valid under both marks
+    unit: str = ""  # a cell in another unit is not read
+    date_format: str = ""
+    gap_code: float | None = None  # a number, such as -999, that stands for a gap
+    dash_is_zero: bool = False
+    footnotes: bool = False  # a few letters after a number are a footnote, and no unit
+    rating_range: tuple[float, ...] = ()  # from the first to the second, a number may have words beside it
+
+
+class Piece(ABC):
+    """What it takes to read some consecutive rows, on any machine that sees the same files."""
+
+    @abstractmethod
+    def read(self, as_typed: bool) -> "Chunk":
+        """With `as_typed`, numbers that were written as text stay text."""
+
+
+class Pieces(NamedTuple):
+    pieces: Sequence[Any]  # each a `Piece`, or a partition of a Dask collection
+    lengths: Sequence[int]
+    n_columns: int
+    counted: bool = True  # False: the lengths are a guess
 
 
 @dataclass(frozen=True, eq=False)
-class Raw:
-    frame: pl.DataFrame  # under tidy, distinct names
+class Chunk(Piece):
+    cells: Any  # a polars frame under tidy, distinct names; or a matrix of numbers, dense or sparse
     headings: tuple[str, ...] = ()  # as typed; empty where the input names no column
-    lines: Ints | None = None
+    lines: Ints | None = None  # each row's line in the file or row in the sheet, from 1
     notes: tuple[str, ...] = ()
     units: dict[str, str] = field(default_factory=dict)
-    categories: frozenset[str] = frozenset()  # columns that the format itself declares to be categories
+    # What the format itself declares:
+    categories: frozenset[str] = frozenset()
+    weights: str | None = None  # a column
     n_index: int = 0  # so many last columns are a pandas index, which names the rows
-    decimal: str = "."  # the mark to assume where no cell settles it
-    may_hold_totals: bool = False  # people add them to sheets and text files
-    is_sample: bool = False  # of a streamed input, whose unreadable cells are counted as it passes
-    retyped: Callable[[], pl.DataFrame] | None = None  # reads it again, where `frame` has lost spellings
+    # What it takes to write the rows again:
+    separator: str = ""  # of a text file
+    untyped: frozenset[str] = frozenset()  # columns that are text only for want of types in the format
+    totals: tuple[Ints, Any] | None = None  # rows that were taken out of `cells`: their places and cells
+    origin: Piece | None = None  # has the text of numbers that were parsed as they were read
+    borrowed: bool = False  # whether the caller can still change the cells
+    # Of a part of the input:
+    positions: Ints | range | None = None
+    file_name: str = ""  # where there are several
 
-    @classmethod
-    def of(cls, frame: pl.DataFrame, lines: Ints | None = None) -> "Raw":
-        """From a format that stores names and types."""
-        tidy = frame.clone()
-        tidy.columns = tidy_names(frame.columns)
-        return cls(tidy, tuple(frame.columns), lines)
+    @property
+    def n_rows(self) -> int:
+        return int(self.cells.shape[0])
+
+    @property
+    def is_frame(self) -> bool:
+        return hasattr(self.cells, "columns")
+
+    @property
+    def names(self) -> list[str]:
+        if self.is_frame:
+            return list(self.cells.columns)
+        return list(self.headings) or [f"x{j}" for j in range(self.cells.shape[1])]
+
+    def read(self, as_typed: bool) -> "Chunk":
+        return self.origin.read(True) if as_typed and self.origin else self
+
+    def place(self, row: int) -> str:
+        """Where a user would look for this row."""
+        if self.lines is not None:
+            return f"line {self.lines[row]}" + (self.file_name and f" of {self.file_name}")
+        return f"row {row if self.positions is None else self.positions[row]} (counting from 0)"
+
+    def owned(self) -> "Chunk":
+        """The same rows, which nobody else can change."""
+        if not self.borrowed:
+            return self
+        cells = self.cells[np.arange(self.n_rows)] if self.is_frame else self.cells.copy()
+        return replace(self, cells=cells, borrowed=False)
+
+    def take(self, rows: Ints) -> "Chunk":
+        """A copy of some rows of a part of the input, which keeps none of the others alive."""
+        cells, known = self.cells[rows], self.positions
+        if self.is_frame:
+            import polars as pl
+
+            # Gathered text still points into the whole column's buffers, until it is written anew.
+            cells = cells.with_columns(pl.col(pl.String) + "", pl.col(pl.Binary) + b"")
+        assert known is not None
+        positions = known.start + rows if isinstance(known, range) else known[rows]
+        lines = None if self.lines is None else self.lines[rows]
+        return replace(self, cells=cells, lines=lines, positions=positions, totals=None, borrowed=False)
+
+    def at(self, positions: Ints) -> "Chunk":
+        """The rows at these positions in the input, all of which it has."""
+        return self.take(np.searchsorted(np.asarray(self.positions), positions))
+
+    def __add__(self, other: "Chunk") -> "Chunk":
+        """The rows of both, once each and in the input's order."""
+        both = stacked([self, other])
+        return both.take(np.unique(np.asarray(both.positions), return_index=True)[1])
+
+    def without_totals(self, lines: Sequence[int]) -> "Chunk":
+        if self.lines is None or not len(lines):
+            return self
+        is_total = np.isin(self.lines, lines)
+        totals = np.flatnonzero(is_total), self.cells.filter(is_total)
+        return replace(self, cells=self.cells.filter(~is_total), lines=self.lines[~is_total], totals=totals)
+
+
+def stacked(chunks: Sequence[Chunk]) -> Chunk:
+    """Of parts of one input."""
+    chunks = [chunk for chunk in chunks if chunk.n_rows] or chunks[:1]
+    first, parts = chunks[0], [chunk.cells for chunk in chunks]
+    if first.is_frame:
+        import polars as pl
+
+        try:
+            cells: Any = pl.concat(parts, how="vertical_relaxed", rechunk=True)
+        except pl.exceptions.PolarsError as error:
+            raise unlike_parts(str(error).split("\n")[0]) from None
+    else:
+        cells = np.concatenate(parts)
+    lines = [chunk.lines for chunk in chunks if chunk.lines is not None]
+    return replace(
+        first,
+        cells=cells,
+        lines=np.concatenate(lines) if lines else None,
+        notes=tuple(dict.fromkeys(note for chunk in chunks for note in chunk.notes)),
+        positions=np.concatenate([np.asarray(chunk.positions, np.int64) for chunk in chunks]),
+        file_name="",
+    )
+
+
+def unlike_parts(difference: str) -> DataError:
+    return DataError(f"The parts of the input differ ({difference}). Give them all the same columns.")
+
+
+def piece_rows(n_columns: int) -> int:
+    return max(1, PIECE_CELLS // max(n_columns, 1))
+
+
+def spans(n_rows: int, size: int) -> list[range]:
+    return [range(start, min(start + size, n_rows)) for start in range(0, max(n_rows, 1), size)]
 
 
 def tidy_names(headings: Iterable[str]) -> list[str]:

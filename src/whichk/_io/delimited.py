@@ -1,39 +1,164 @@
-"""Parses any block of a text file's rows, once its layout is known."""
+"""Reads delimited text, whole or in pieces of whole records.
 
-from pathlib import Path
+polars' own reader takes large blocks that are regular. Anything else goes through `split_records`.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
 from whichk._arrays import Ints
 from whichk._errors import DataError
+from whichk._io.chunk import Chunk, Piece, Pieces, ReadOptions, stacked, unlike_parts
+from whichk._io.files import BLOCK_BYTES, File, Source, as_utf8, decoded
 from whichk._io.header import Row
-from whichk._io.layout import QUICK_GAPS, Layout, Text, decoded
+from whichk._io.layout import QUICK_GAPS, Layout, Text, check_line_lengths, find_layout
+from whichk._io.limits import MAX_LINE_BYTES
 from whichk._io.notation import looks_like_number
-from whichk._io.splitting import split_records
+from whichk._io.splitting import NO_SEPARATOR, aligned_to_tabs, record_border, split_records
+from whichk._io.totals import END_ROWS, REPORT_ROWS, total_lines, total_notes
+from whichk._progress import stage
+from whichk._rows.runners import Job, Runner
 
 Rows = tuple[pl.DataFrame, Ints]  # with each row's line
 
 QUICK_BYTES = 2**19  # below it the forgiving splitter takes only milliseconds
-CACHED_BYTES = 2**18
+PRINTED_BYTES = 2**22  # tables printed in fixed widths are small
+# A cell of text takes 16 bytes or more in memory, twice what a float does.
+PIECE_BYTES, PIECE_CELLS = 2**24, 2**20
+# A spreadsheet that opened a file as one column saves each whole line in quotes, from the header on.
+_QUOTED_LINES = re.compile(
+    rb'(?:\xef\xbb\xbf)?(?="[^\n]*[A-Za-z])(?:"(?=[^\n]*[,;\t])(?:[^"\n]|"")*+"\r?\n){2}'
+)
 
 
-def parse_block(layout: Layout, block: bytes, first_line: int, *, as_typed: bool = False) -> Rows:
-    """Whole records from between the layout's `start` and `end`. Blank rows are dropped.
+@dataclass(frozen=True)
+class TextPiece(Piece):
+    file: File
+    layout: Layout  # its `start`, `end` and `first_line` are this piece's
+    encoding: str | None
+    file_name: str = ""
 
-    Columns are text, but for the layout's `bare` ones, which may be floats unless `as_typed` is set.
-    """
-    quick = (
-        _parse_quickly(layout, block, block, 0, first_line, as_typed) if len(block) >= QUICK_BYTES else None
+    def read(self, as_typed: bool) -> Chunk:
+        layout = self.layout
+        block = as_utf8(Source(layout.name, self.file.bytes_between(layout.start, layout.end)), self.encoding)
+        chunk = _parse(replace(layout, start=0, end=len(block.data)), block, as_typed)
+        return replace(chunk, notes=block.notes + chunk.notes, file_name=self.file_name)
+
+
+def read_delimited(source: Source, options: ReadOptions) -> Chunk:
+    name, options = source.name, replace(options, encoding="utf-8")
+    check_line_lengths(source.data, name)
+    if _QUOTED_LINES.match(source.data):
+        lines = split_records(decoded(source.data[:], name), NO_SEPARATOR)["cells"]
+        source = Source(name, lines.list.first().str.join("\n").item().encode() + b"\n")
+    may_be_printed = options.sep is None and len(source.data) <= PRINTED_BYTES
+    if may_be_printed and (tabbed := aligned_to_tabs(decoded(source.data[:], name))):
+        chunk = read_delimited(Source(name, tabbed.encode()), replace(options, sep="\t"))
+        return replace(chunk, notes=("The columns are lined up with spaces (--sep / sep=).", *chunk.notes))
+    layout = find_layout(source.data, name, options)
+    # Only a file that can be read again may lose its numbers' text, which the labels file needs.
+    chunk = _parse(layout, source, as_typed=source.file is None)
+    totals = total_lines(chunk)
+    chunk = replace(chunk.without_totals(totals), notes=chunk.notes + total_notes(totals))
+    if source.file and any(dtype != pl.String for dtype in chunk.cells.dtypes):
+        return replace(chunk, origin=TextPiece(source.file, replace(layout, totals=totals), "utf-8"))
+    return chunk
+
+
+def text_pieces(files: Sequence[File], options: ReadOptions, runner: Runner) -> Pieces:
+    """The lengths are numbers of lines, which are numbers of rows in a clean file."""
+    files = [file for file in files if not _is_bare_header(file)] or files
+    layouts = [find_layout(file.mapped().data, file.name, options) for file in files]
+    pieces, lengths = [], []
+    for file, layout in zip(files, layouts, strict=True):
+        if layout.names != layouts[0].names:
+            raise unlike_parts(f"{files[0].name} and {file.name} have different headers")
+        whole = TextPiece(file, layout, options.encoding, file.name if len(files) > 1 else "")
+        own, counts = _cut(whole, runner)
+        pieces += _without_totals(own, sum(counts), runner) if layout.may_have_totals else own
+        lengths += counts
+    return Pieces(pieces, lengths, len(layouts[0].names), counted=False)
+
+
+def _is_bare_header(file: File) -> bool:
+    """As a daily export is on a day with no rows: nothing, or one line in which no cell starts with a digit."""
+    text = file.bytes_between(0, min(file.size, MAX_LINE_BYTES)).strip()
+    return b"\n" not in text and not re.search(rb'(?:^|[,;|\t])[ "]*[-+.]?\d', text)
+
+
+def _cut(whole: TextPiece, runner: Runner) -> tuple[list[TextPiece], list[int]]:
+    file, layout = whole.file, whole.layout
+    head = file.bytes_between(layout.start, layout.start + BLOCK_BYTES)
+    cell_bytes = len(head) / ((head.count(b"\n") + 1) * len(layout.names))
+    n_pieces = 1 + int((layout.end - layout.start) / min(PIECE_BYTES, PIECE_CELLS * max(cell_bytes, 1)))
+    borders = [layout.start]
+    for mark in np.linspace(layout.start, layout.end, n_pieces + 1)[1:-1]:
+        borders.append(record_border(file.bytes_between, borders[-1], int(mark), layout.separator))
+    jobs = [Job(file, range(*pair)) for pair in pairwise([*dict.fromkeys(borders), layout.end])]
+    pieces, counts, line = [], [], layout.first_line
+    with stage("Counting lines", len(jobs)) as advance:
+        for (_, span), count in zip(jobs, runner.run(_count_lines, jobs), strict=True):
+            pieces.append(
+                replace(whole, layout=replace(layout, start=span.start, end=span.stop, first_line=line))
+            )
+            counts.append(count)
+            line += count
+            advance(1)
+    return pieces, counts
+
+
+def _count_lines(file: File, span: range) -> int:
+    block = file.bytes_between(span.start, span.stop)
+    check_line_lengths(block, file.name)
+    return _count(block, 0, "\n") + (block[-1:] not in b"\n")
+
+
+def _without_totals(pieces: list[TextPiece], n_lines: int, runner: Runner) -> list[TextPiece]:
+    """A row at either end that is named like a total is compared with a sample of the others."""
+    first, share = pieces[0].layout.first_line, min(1.0, REPORT_ROWS / max(n_lines, 1))
+    jobs = [Job(piece, range(first + END_ROWS, first + n_lines - END_ROWS)) for piece in pieces]
+    with stage("Checking totals"):
+        sample = stacked(list(runner.run(partial(_sample_and_ends, share), jobs)))
+    totals = total_lines(sample, share)
+    notes = pieces[0].layout.notes + total_notes(totals)
+    return [replace(piece, layout=replace(piece.layout, totals=totals, notes=notes)) for piece in pieces]
+
+
+def _sample_and_ends(share: float, piece: TextPiece, middle: range) -> Chunk:
+    chunk = piece.read(True)
+    assert chunk.lines is not None
+    drawn = np.random.default_rng(piece.layout.start).random(chunk.n_rows) < share
+    rows = np.flatnonzero(drawn | (chunk.lines < middle.start) | (chunk.lines >= middle.stop))
+    return replace(chunk, positions=chunk.lines).take(rows)
+
+
+def _parse(layout: Layout, source: Source, as_typed: bool) -> Chunk:
+    """Columns are text, but for the layout's `bare` ones, which may be floats unless `as_typed` is set."""
+    if source.file is None or layout.end < len(source.data):  # otherwise polars reads the file, with no copy
+        source = Source(source.name, source.data[layout.start : layout.end])
+        layout = replace(layout, start=0)
+    rows = _parse_quickly(layout, source, as_typed) if len(source.data) >= QUICK_BYTES else None
+    if rows is None:
+        text = decoded(source.data[layout.start :], layout.name, layout.first_line)
+        rows = frame_of_records(layout, split_records(text, layout.separator))
+    units = {name: unit for name, unit in zip(layout.names, layout.units, strict=False) if unit}
+    frame, lines = rows
+    chunk = Chunk(
+        frame,
+        layout.headings,
+        lines,
+        layout.notes,
+        units,
+        separator=layout.separator,
+        untyped=frozenset(layout.names),
     )
-    return quick or _parse_carefully(layout, block, first_line)
-
-
-def parse_all(layout: Layout, text: Text, path: Path | None, *, as_typed: bool) -> Rows:
-    if path is None or layout.end < len(text):
-        return parse_block(layout, text[layout.start : layout.end], layout.first_line, as_typed=as_typed)
-    quick = _parse_quickly(layout, path, text, layout.start, layout.first_line, as_typed)  # with no copy
-    return quick or _parse_carefully(layout, text[layout.start :], layout.first_line)
+    return chunk.without_totals(layout.totals)
 
 
 def without_blank_rows(frame: pl.DataFrame, lines: Ints, headings: tuple[str, ...]) -> Rows:
@@ -57,31 +182,27 @@ def without_blank_rows(frame: pl.DataFrame, lines: Ints, headings: tuple[str, ..
     return frame.filter(kept), lines[kept]
 
 
-def _parse_quickly(
-    layout: Layout, source: Path | bytes, text: Text, start: int, first_line: int, as_typed: bool
-) -> Rows | None:
-    """polars' own CSV reader on text[start:], which `source` holds too; None if anything is irregular."""
+def _parse_quickly(layout: Layout, source: Source, as_typed: bool) -> Rows | None:
+    """polars' own CSV reader; None if anything is irregular."""
+    text, start, first_line = source.data, layout.start, layout.first_line
     if len(layout.separator.encode()) != 1:
         return None
     floats = frozenset() if as_typed else layout.bare
-    spelt_gaps = bool(floats) and any(
-        gap.encode() in text[start : start + CACHED_BYTES] for gap in QUICK_GAPS
-    )
+    spelt_gaps = bool(floats) and any(gap.encode() in text[start : start + BLOCK_BYTES] for gap in QUICK_GAPS)
     try:
         whole = pl.read_csv(
-            source,
+            source.file.path if source.file else text[:],
             has_header=False,
             separator=layout.separator,
-            quote_char=layout.quote,
             skip_lines=first_line - 1 if start else 0,
             schema={name: pl.Float64 if name in floats else pl.String for name in layout.names},
             null_values=QUICK_GAPS if spelt_gaps else None,
             glob=False,
         )
     except pl.exceptions.PolarsError:
-        return _parse_quickly(layout, source, text, start, first_line, True) if floats else None
+        return _parse_quickly(layout, source, True) if floats else None
     words = whole.select(pl.col(pl.String))
-    quoted = words.width > 0 and text.find(layout.quote.encode(), start) >= 0
+    quoted = words.width > 0 and text.find(b'"', start) >= 0
     lines = np.arange(first_line, first_line + len(whole))
     if quoted and _count(text, start, "\n") + (text[-1:] != b"\n") > len(whole):
         breaks = _occurrences(words, "\n")
@@ -92,14 +213,12 @@ def _parse_quickly(
     # polars pads a short row with nulls. Every row is whole if all the separators are accounted for.
     inside = _occurrences(words, layout.separator).sum() if quoted else 0
     separators = _count(text, start, layout.separator) - inside
-    certain = (
-        frame.width > 1 or not spelt_gaps or len(frame) == len(whole)
-    )  # a lone NA looks like a blank line
+    certain = frame.width > 1 or not spelt_gaps or len(frame) == len(whole)  # a lone NA looks blank
     return (frame, lines) if certain and separators == len(frame) * (frame.width - 1) else None
 
 
-def _parse_carefully(layout: Layout, block: bytes, first_line: int) -> Rows:
-    records = split_records(decoded(block, layout.name, first_line), layout.separator, layout.quote)
+def frame_of_records(layout: Layout, records: pl.DataFrame) -> Rows:
+    """`records` are as `split_records` gives them. One of another width is an error, unless it holds nothing."""
     cells, width = pl.col("cells"), len(layout.names)
     fits = cells.list.len().is_between(layout.min_width, width)
     if layout.separator == "\t" and records.select((cells.list.len() > width).any()).item():
@@ -111,10 +230,10 @@ def _parse_carefully(layout: Layout, block: bytes, first_line: int) -> Rows:
         ignorable = cells.list.join("").str.contains(r"^[-=_+| \t\x1a]*$|^\s*#")
         if len(ragged := odd.filter(~ignorable & ~spare)):
             line, row = ragged.row(0)
-            raise _ragged(layout, line + first_line, row, last=line == records["line"][-1])
+            raise _ragged(layout, line + layout.first_line, row, last=line == records["line"][-1])
         records = records.filter(fits | ~ignorable)
     frame = records.select(cells.list.to_struct(fields=layout.names)).to_series().struct.unnest()
-    return without_blank_rows(frame, records["line"].to_numpy() + first_line, layout.headings)
+    return without_blank_rows(frame, records["line"].to_numpy() + layout.first_line, layout.headings)
 
 
 def _ragged(layout: Layout, line: int, row: Row, *, last: bool) -> DataError:
@@ -138,5 +257,5 @@ def _occurrences(words: pl.DataFrame, character: str) -> Ints:
 
 def _count(text: Text, start: int, character: str) -> int:
     codes = np.frombuffer(text, np.uint8)
-    blocks = (codes[i : i + CACHED_BYTES] for i in range(start, len(codes), CACHED_BYTES))
+    blocks = (codes[i : i + BLOCK_BYTES] for i in range(start, len(codes), BLOCK_BYTES))
     return sum(int(np.count_nonzero(block == ord(character))) for block in blocks)

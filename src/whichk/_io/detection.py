@@ -4,43 +4,57 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from whichk._io.notation import MAGNITUDES, NUMBER_GAPS, Spelling, is_gap, number_parts
-from whichk._preprocessing.cells import RowChoice
-from whichk._table.dates import DATE, date_format
+from whichk._io.chunk import CellFormat
+from whichk._io.notation import (
+    DATE,
+    FOOTNOTE,
+    MAGNITUDES,
+    NUMBER_GAPS,
+    date_format,
+    is_gap,
+    labelled_rating,
+    number_parts,
+)
 
 EXAMINED_CELLS, FEWEST_EACH, MOST_EACH = 40_000, 20, 500
 NUMBER_SHARE = 0.8  # of the filled cells; the rest are then taken for slips, and named
 FEW_SLIPS, STRICT_SHARE = 8, 0.9
+EXACT_WHOLE = 2**53  # a float holds every whole number up to here
+TOP_RATING, MOST_LABELS = 10, 5
 
 
 class Detected(NamedTuple):
-    spelling: Spelling
+    format: CellFormat
     code: bool = False  # digits that are no quantity: 0001, or more than a float can hold
     number_share: float = 0.0
     note: str = ""
     settled: bool = False  # whether the cells themselves show the decimal mark
+    mark: str = ""  # the decimal mark that stands in its cells, if any does
 
 
-def detect_spellings(frame: pl.DataFrame, rows: RowChoice, default_decimal: str) -> list[Detected]:
-    """Text is judged by these rows, and any other column by its type."""
-    texts = frame.select(pl.col(pl.String))
-    sample = texts[rows] if texts.width else texts
-    counts = _count_forms(sample) if texts.width else {}
-    numeric = [count for count in counts.values() if _is_numeric(count)]
-    marks = {mark for count in numeric if (mark := _own_decimal(count))}
+def detect_formats(sample: pl.DataFrame, separator: str) -> list[Detected]:
+    """Text is judged by its cells, and any other column by its type."""
+    texts = sample.select(pl.col(pl.String))
+    counts = _count_forms(texts) if texts.width else {}
+    marks = {mark for count in counts.values() if _is_numeric(count) and (mark := _own_decimal(count))}
     file_decimal = marks.pop() if len(marks) == 1 else None
     return [
-        _of_text(sample[column.name], counts[column.name], file_decimal, default_decimal)
+        _of_text(column, counts[column.name], file_decimal, separator)
         if column.name in counts
-        else _of_type(column.dtype)
-        for column in frame
+        else _of_type(column)
+        for column in sample
     ]
 
 
-def _of_type(dtype: pl.DataType) -> Detected:
+def _of_type(column: pl.Series) -> Detected:
+    dtype = column.dtype
     if dtype == pl.Duration:
-        return Detected(Spelling("number", unit="s"))
-    return Detected(Spelling("number" if dtype.is_numeric() else "date" if dtype.is_temporal() else "text"))
+        return Detected(CellFormat("number", unit="s"))
+    if (dtype.is_integer() or dtype.is_decimal()) and (column.cast(pl.Float64).abs() >= EXACT_WHOLE).any():
+        return Detected(CellFormat("text"), code=True, number_share=1.0)
+    if dtype.is_numeric():
+        return Detected(CellFormat("number"), mark="." if dtype.is_float() and (column % 1 > 0).any() else "")
+    return Detected(CellFormat("date" if dtype.is_temporal() else "text"))
 
 
 def _count_forms(frame: pl.DataFrame) -> dict[str, dict[str, Any]]:
@@ -55,10 +69,15 @@ def _count_forms(frame: pl.DataFrame) -> dict[str, dict[str, Any]]:
     cells = cells.filter(~is_gap(cell, NUMBER_GAPS)).with_columns(cell.str.strip_chars())
     point, comma, unit = pl.col("."), pl.col(","), pl.col("unit")
     readable = point.is_not_null() | comma.is_not_null() | cell.cast(pl.Float64, strict=False).is_not_null()
-    usual_unit = unit.filter(readable & (unit != "")).mode().sort().first().fill_null("")
-    number = readable & ((unit.fill_null("") == "") | (unit == usual_unit))
+    has_unit = readable & (unit.fill_null("") != "")
+    is_footnote = unit.str.contains(FOOTNOTE).fill_null(False)
+    footnotes = (has_unit & is_footnote).any() & (2 * has_unit.sum() < readable.sum())
+    usual_unit = unit.filter(has_unit & ~(is_footnote & footnotes)).mode().sort().first().fill_null("")
+    number = readable & (~has_unit | (unit == usual_unit) | (is_footnote & footnotes))
+    whole, rating, doubtful = pl.col("whole"), pl.col("rating"), cell.filter(point != comma)
     counts = (
         cells.hstack(number_parts(cells["cell"]))
+        .with_columns(whole=cell.cast(pl.Int64, strict=False), rating=labelled_rating(cell))
         .group_by("name")
         .agg(
             filled=pl.len(),
@@ -68,14 +87,34 @@ def _count_forms(frame: pl.DataFrame) -> dict[str, dict[str, Any]]:
             dates=cell.str.contains(DATE).sum(),
             only_point=(point.is_not_null() & comma.is_null()).sum(),
             only_comma=(comma.is_not_null() & point.is_null()).sum(),
-            doubtful=cell.filter(point != comma).first(),
-            hundreds=cell.str.contains("^-?[0-9]{3}$").any(),
-            code=cell.str.contains("^(?:0[0-9]{2,}|[0-9]{17,})$").any() & cell.str.contains("^[0-9]+$").all(),
+            doubtful=doubtful.unique(maintain_order=True),
+            wholes=whole.drop_nulls().unique(),
+            n_wholes=whole.count(),
+            ratings=rating.drop_nulls(),
+            labels=cell.filter(rating.is_not_null()).n_unique(),
+            code=cell.str.contains("^(?:0[0-9]{2,}|-?[0-9]{17,})$").any()
+            & cell.str.contains("^-?[0-9]+$").all(),
             unit=usual_unit,
+            footnotes=footnotes,
             suffixes=pl.col("suffix").filter(number).unique(),
         )
     )
-    return {count["name"]: count for count in counts.iter_rows(named=True)}
+    return {count["name"]: _with_ratings(count) for count in counts.iter_rows(named=True)}
+
+
+def _with_ratings(count: dict[str, Any]) -> dict[str, Any]:
+    """On a scale of a few whole numbers, the ends and the middle may be labelled in words."""
+    wholes, fractions = count["wholes"], count["only_point"] or count["only_comma"] or count["doubtful"]
+    if len(wholes) < 2 or max(map(abs, wholes)) > TOP_RATING or fractions or count["labels"] > MOST_LABELS:
+        return count | {"rating_range": ()}
+    low, high = min(wholes) - 1.0, max(wholes) + 1.0
+    if low < -1:  # such scales are symmetric
+        low, high = min(low, -high), max(high, -low)
+    numbers = count["n_wholes"] + sum(low <= rating <= high for rating in count["ratings"])
+    labelled = (
+        {"numbers": numbers, "unit": ""} if numbers > max(count["n_wholes"], count["numbers"] - 1) else {}
+    )
+    return count | labelled | {"rating_range": (low, high)}
 
 
 def _is_numeric(count: dict[str, Any]) -> bool:
@@ -89,34 +128,44 @@ def _is_numeric(count: dict[str, Any]) -> bool:
 
 def _own_decimal(count: dict[str, Any]) -> str | None:
     if count["only_point"] == count["only_comma"]:
-        return None
+        return "," if _points_group_thousands(count) else None
     return "." if count["only_point"] > count["only_comma"] else ","
 
 
-def _of_text(column: pl.Series, count: dict[str, Any], file_decimal: str | None, default: str) -> Detected:
+def _points_group_thousands(count: dict[str, Any]) -> bool:
+    """9.012 beside 688. Whatever writes 688 for 688.000 would also write 9.01, and 9012 if it came to that."""
+    doubtful, sizes = count["doubtful"], [abs(whole) for whole in count["wholes"]]
+    if not doubtful or "." not in doubtful[0] or not sizes or not 100 <= max(sizes) < 1000:
+        return False
+    return any(cell.endswith("0") for cell in doubtful) or (len(doubtful) >= 5 and len(sizes) >= 2)
+
+
+def _of_text(column: pl.Series, count: dict[str, Any], file_decimal: str | None, separator: str) -> Detected:
     if count["dates"] >= NUMBER_SHARE * count["filled"]:
-        return Detected(
-            Spelling(
-                "date",
-                date_format=date_format(column.drop_nulls().gather_every(1 + len(column) // MOST_EACH)),
-            )
-        )
+        some = column.drop_nulls().gather_every(1 + len(column) // MOST_EACH)
+        return Detected(CellFormat("date", date_format=date_format(some)))
     decimal, note = _own_decimal(count), ""
     settled = bool(decimal or (file_decimal and count["doubtful"]))
-    if decimal is None and (cell := count["doubtful"]):
+    shown = (decimal or "") if count["only_point"] != count["only_comma"] else ""
+    if not shown and count["doubtful"]:
+        cell = count["doubtful"][0]
         mark, other = (",", ".") if "," in cell else (".", ",")
         # Semicolons hint at decimal commas; cells like 950 beside 1.234 show that it marks thousands.
-        decimal = file_decimal or (default if default == "." else other if count["hundreds"] else mark)
-        if mark == "," or "," in (decimal, default):
-            meaning = "is read as the decimal mark" if mark == decimal else "is taken to separate thousands"
+        hundreds = any(100 <= abs(whole) < 1000 for whole in count["wholes"])
+        decimal = decimal or file_decimal or ("." if separator != ";" else other if hundreds else mark)
+        shown = mark if mark == decimal else ""
+        if "," in (mark, decimal) or separator == ";" or (count["wholes"] and not file_decimal):
+            meaning = "is read as the decimal mark" if shown else "is taken to separate thousands"
             note = (
                 f"In {column.name!r}, the {'comma' if mark == ',' else 'point'} in {cell!r} {meaning}. "
                 "If that is wrong, save the column as plain numbers."
             )
     suffixes = count["suffixes"]
     unit = count["unit"] or (suffixes[0] if len(suffixes) == 1 and suffixes[0] in MAGNITUDES else "")
-    numeric = _is_numeric(count) and not count["code"]
-    spelling = Spelling("number" if numeric else "text", decimal or ".", unit)
-    return Detected(
-        spelling, count["code"], count["numbers"] / count["filled"], note if numeric else "", settled
+    share = count["numbers"] / count["filled"]
+    if count["code"] or not _is_numeric(count):
+        return Detected(CellFormat("text", decimal or ".", unit), count["code"], share, settled=settled)
+    written = CellFormat(
+        "number", decimal or ".", unit, footnotes=count["footnotes"], rating_range=count["rating_range"]
     )
+    return Detected(written, False, share, note, settled, shown)

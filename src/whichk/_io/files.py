@@ -1,6 +1,7 @@
-"""A local file's or standard input's bytes: unpacked, and as UTF-8 where they are text."""
+"""Finds the files that a path names, and gives their bytes: unpacked, and as UTF-8 where they are text."""
 
 import bz2
+import glob
 import gzip
 import io
 import lzma
@@ -10,20 +11,24 @@ import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO
-
-import numpy as np
+from typing import IO, NamedTuple
 
 from whichk._errors import DataError, did_you_mean, listed
-from whichk._io.limits import check_expansion, unpacked_limit
+from whichk._io.limits import MAX_LINE_BYTES, check_expansion, unpacked_limit
 
 # Strictest first. With more to choose from, Western European text gets garbled.
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+OTHER_ENCODINGS = (
+    "cp1250 (Central European), cp1251 (Cyrillic), cp1253 (Greek), gbk or big5 (Chinese), shift_jis "
+    "(Japanese) or euc_kr (Korean)"
+)
 BLOCK_BYTES = 2**18
 MAPPED_BYTES = 2**22  # from here on, not copying the file is worth a system call
+_PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
+_LINE_END = re.compile(rb'(?<![^,;|\t\r\n])("(?:[^"]|"")*+")|\r+\n?')  # or a quoted cell, which may hold one
 _UNPACKERS: dict[bytes, Callable[[IO[bytes]], io.BufferedIOBase]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh[1-9]1AY": bz2.open,
@@ -31,16 +36,97 @@ _UNPACKERS: dict[bytes, Callable[[IO[bytes]], io.BufferedIOBase]] = {
 }
 
 
+class File(NamedTuple):
+    """A file as it was when it was first seen."""
+
+    path: Path
+    name: str
+    size: int
+    modified: int
+
+    @classmethod
+    def of(cls, path: Path, name: str) -> "File":
+        status = path.stat()
+        return cls(path.resolve(), name, status.st_size, status.st_mtime_ns)
+
+    def checked(self) -> Path:
+        try:
+            unchanged = File.of(self.path, self.name) == self
+        except OSError as error:
+            raise DataError(
+                f"Cannot read {self.path}: {error.strerror}. It must stay in place until the labels are "
+                "made, and any workers must see it under that path."
+            ) from None
+        if not unchanged:
+            raise DataError(f"{self.name} has changed since it was first read. Run again once it is whole.")
+        return self.path
+
+    def bytes_between(self, start: int, end: int) -> bytes:
+        with self.checked().open("rb") as stream:
+            stream.seek(start)
+            return stream.read(end - start)
+
+    def mapped(self) -> "Source":
+        with self.checked().open("rb") as stream:
+            return Source(self.name, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ), self)
+
+    def head(self, size: int) -> "Source":
+        return Source(self.name, self.bytes_between(0, min(size, self.size)), self)
+
+
 @dataclass(frozen=True, eq=False)
 class Source:
     name: str
     data: bytes | mmap.mmap
-    path: Path | None = None  # a file that holds exactly `data`
+    file: File | None = None  # which starts with these very bytes
     notes: tuple[str, ...] = ()
 
-    @property
-    def for_polars(self) -> Path | bytes:
-        return self.path or self.data[:]
+    def blocks(self, size: int) -> Iterator[bytes]:
+        """Whole lines, read from the file: mapped pages would count as the process's memory."""
+        with self.file.checked().open("rb") if self.file else io.BytesIO(self.data) as stream:
+            while block := stream.read(size):
+                yield block + stream.readline(size + MAX_LINE_BYTES)
+
+
+def input_files(given: str | os.PathLike[str]) -> list[File]:
+    """A file, those that a glob matches, or the Parquet files under a folder; in the order of their names."""
+    path = Path(os.path.expanduser(given))  # noqa: PTH111  Path's own raises for a name like ~$book.xlsx
+    if os.path.isfile(path):  # noqa: PTH113  Path's own raises for a name that is too long
+        return [File.of(path, path.name)]
+    if given and os.path.isdir(path):  # noqa: PTH112
+        root, found = path, [each for each in path.rglob("*") if each.suffix in _PARQUET_SUFFIXES]
+    else:
+        root = next((parent for parent in path.parents if not glob.has_magic(str(parent))), path)
+        found = list(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+    if found:
+        _check_no_history(root.resolve())
+    names = {each.relative_to(root): each for each in found if each.is_file()}
+    # Spark, Hive and whichk itself keep their own scratch files under such names.
+    shown = [name for name in names if not any(part.startswith((".", "_")) for part in name.parts)]
+    return [File.of(names[name], str(name)) for name in sorted(shown, key=_in_counting_order)]
+
+
+def _in_counting_order(name: Path) -> list[str | int]:
+    """part.2 comes before part.10."""
+    return [int(run) if j % 2 else run for j, run in enumerate(re.split("([0-9]+)", str(name)))]
+
+
+def _check_no_history(folder: Path) -> None:
+    """Table formats keep the files of earlier versions beside those of the current one."""
+    logs = [log for parent in (folder, *folder.parents) for log in parent.glob("_delta_log/*.*")]
+    if any(
+        log.suffix == ".parquet" or (log.suffix == ".json" and b'"remove"' in log.read_bytes())
+        for log in logs
+    ):
+        kind = "Delta"
+    elif any(folder.glob("metadata/*.metadata.json")) or (folder / ".hoodie").exists():
+        kind = "versioned (Iceberg or Hudi)"
+    else:
+        return
+    raise DataError(
+        f"{folder.name} is a {kind} table, whose files may hold rows that were since removed. "
+        "Read it with that format's library, and give the frame or save it as plain Parquet."
+    )
 
 
 def open_source(given: str | os.PathLike[str]) -> Source:
@@ -66,7 +152,12 @@ def as_utf8(source: Source, encoding: str | None) -> Source:
     if encoding is None:
         encoding = _encoding_of(source)
         if encoding != "utf_8":
-            note = f"The text is read as {encoding.replace('_', '-')} (--encoding / encoding=)."
+            note = (
+                "The text is read as utf-16 (--encoding / encoding=)."
+                if encoding == "utf_16"
+                else "The text is not UTF-8, so Windows-1252 (cp1252) is assumed. If letters look wrong, name "
+                "its encoding, such as cp1250 (--encoding / encoding=)."
+            )
             source = replace(source, notes=(*source.notes, note))
     if encoding.lower().replace("-", "_") not in ("utf_8", "utf8"):
         try:
@@ -82,34 +173,45 @@ def as_utf8(source: Source, encoding: str | None) -> Source:
     head = source.data[:BLOCK_BYTES]
     if 20 * len(head.translate(None, bytes(range(32, 256)) + b"\t\n\r\x1a\x1b")) > len(head):
         raise _not_text(source.name)
-    if head.count(b"\r") > 2 * head.count(b"\n") or head.count(b"\r\r\n"):  # old Macs; csv.writer on Windows
-        return Source(source.name, re.sub(rb"\r+\n|\r", b"\n", source.data[:]), None, source.notes)
+    # Old Macs end lines with a bare return, and csv.writer on Windows with two before the line feed.
+    if head.count(b"\r") > 2 * head.count(b"\n") or b"\r\r\n" in head:
+        text = _LINE_END.sub(lambda found: found[1] or b"\n", source.data[:])
+        return Source(source.name, text, None, source.notes)
     return source
+
+
+def decoded(block: bytes, name: str, first_line: int = 1) -> str:
+    try:
+        return block.decode().removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        line = first_line + block.count(b"\n", 0, error.start)
+        raise DataError(
+            f"{name}, near line {line}, is not UTF-8. Name its encoding (--encoding / encoding=)."
+        ) from None
 
 
 def _encoding_of(source: Source) -> str:
     """Judged by the first block that is not ASCII, as ASCII says nothing."""
-    codes = np.frombuffer(source.data, np.uint8)
-    start = next(
-        (i for i in range(0, len(codes), BLOCK_BYTES) if codes[i : i + BLOCK_BYTES].max() > 127), None
-    )
-    if start is None:
+    block = next((block for block in source.blocks(BLOCK_BYTES) if not block.isascii()), None)
+    if block is None:
         return "utf_8"
     from charset_normalizer import from_bytes
 
-    end = source.data.find(b"\n", start + BLOCK_BYTES) % (len(codes) + 1)
-    block = source.data[start : min(end + end % 2, start + 2**22)]  # whole characters, in UTF-16 too
-    # Tables are full of signs and digits, which the default threshold takes for a wrong decoding.
-    matches = from_bytes(block, cp_isolation=ENCODINGS, threshold=1.0, preemptive_behaviour=False)
-    if not matches:
+    # A table may be all signs, digits and accents, which any threshold would take for a wrong decoding.
+    whole_characters = block + b"\0" * (len(block) % 2 and b"\0" in block)  # in UTF-16 too
+    matches = from_bytes(whole_characters, cp_isolation=ENCODINGS, threshold=1e9, preemptive_behaviour=False)
+    encoding = min((match.encoding for match in matches), key=ENCODINGS.index, default=None)
+    # Western words have accents here and there. Other scripts have whole words outside ASCII.
+    runs = [len(run) for run in re.findall(rb"[\x80-\xff]+", block)] if encoding == "cp1252" else []
+    if encoding is None or 2 * sum(run for run in runs if run > 3) > sum(runs):
         raise _not_text(source.name)
-    return min((match.encoding for match in matches), key=ENCODINGS.index)
+    return encoding
 
 
 def _not_text(name: str) -> DataError:
     return DataError(
-        f"{name} is binary, or text in an unusual encoding. Save it as CSV, xlsx or Parquet, "
-        "or name the encoding (--encoding / encoding=)."
+        f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding (--encoding / encoding=), such "
+        f"as {OTHER_ENCODINGS}. If it is in some binary format, save it as CSV, xlsx or Parquet."
     )
 
 
@@ -122,7 +224,7 @@ def _read(given: str | os.PathLike[str]) -> Source:
     try:
         with path.open("rb") as file:
             if path.is_file() and path.stat().st_size >= MAPPED_BYTES:
-                return Source(path.name, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), path.resolve())
+                return File.of(path, path.name).mapped()
             if path.is_char_device() and not file.isatty():
                 raise DataError(f"{given} is a device. Give the name of a file.")
             return Source(path.name, file.read())

@@ -1,24 +1,45 @@
-"""Data frames of any library, and arrays that hold words, as polars frames."""
+"""Data frames of any library, and arrays that hold words, as polars frames with every cell exact.
 
-from contextlib import suppress
+What no polars type holds exactly becomes text.
+"""
+
+import json
+import os
+import re
+from collections.abc import Container, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from itertools import count
+from threading import RLock
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from whichk._errors import DataError
-from whichk._io.chunk import Raw, tidy_names
-from whichk._io.limits import check_width
+from whichk._io.chunk import COMPLEX, Chunk, tidy_names
+from whichk._io.detection import EXACT_WHOLE
+from whichk._io.limits import check_width, claim_polars
+
+_OFFSET = r"[-+][0-9]{2}:[0-9]{2}"
+_ANY_ZONE, _zone_lock = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR", RLock()
+_PERIOD_UNITS = {
+    "Y-DEC": "Y",
+    "A-DEC": "Y",
+    "M": "M",
+    "D": "D",
+    "h": "h",
+    "min": "m",
+    "s": "s",
+}  # pandas to NumPy
 
 
-def read_frame(data: Any) -> Raw:
+def read_frame(data: Any) -> Chunk:
+    claim_polars()
     if isinstance(data, pl.DataFrame | pl.LazyFrame | pl.Series):
-        return Raw.of((data.to_frame() if isinstance(data, pl.Series) else data).lazy().collect())
+        return stored_chunk((data.to_frame() if isinstance(data, pl.Series) else data).lazy().collect())
     if isinstance(data, dict):
-        return _of_columns(
-            [str(key) for key in data], [_series(np.atleast_1d(values)) for values in data.values()]
-        )
+        return chunk_of_columns(list(map(str, data)), list(map(_of_values, data.values())))
     if isinstance(data, np.ndarray):
         return _read_array(data)
     import narwhals as nw
@@ -27,76 +48,253 @@ def read_frame(data: Any) -> Raw:
         data = data.to_frame()
     if nw.dependencies.is_pandas_like_dataframe(data):
         return _read_pandas(data)
-    try:
-        frame = nw.from_native(data)
-    except TypeError:
-        if hasattr(data, "__arrow_c_stream__"):
-            return Raw.of(pl.DataFrame(data))
+    schema = getattr(data, "schema", None)
+    if nw.dependencies.is_pyarrow_table(data):
+        for position, field in enumerate(data.schema):
+            if str(field.type).startswith("decimal256"):
+                data = data.set_column(position, field.name, data.column(position).cast("string"))
+    with fixed_offsets_allowed(str(schema).encode()):
+        try:
+            frame = nw.from_native(data).lazy().collect().to_polars()
+        except TypeError:
+            if not hasattr(data, "__arrow_c_stream__"):
+                raise DataError(
+                    f"Cannot cluster a {type(data).__name__}. Give a path, an array or a data frame."
+                ) from None
+            frame = pl.DataFrame(data)
+        return stored_chunk(frame, getattr(schema, "pandas_metadata", None))
+
+
+def chunk_of_columns(headings: list[str], columns: list[pl.Series]) -> Chunk:
+    if len({len(column) for column in columns}) > 1:
+        raise DataError("The columns differ in length. Give every column a value or a gap for each row.")
+    return Chunk(pl.DataFrame(dict(zip(tidy_names(headings), columns, strict=True))), tuple(headings))
+
+
+def stored_chunk(frame: pl.DataFrame, pandas: dict[str, Any] | None = None, start: int = 0) -> Chunk:
+    """From a format that stores names and types. What `pandas` noted makes it the frame that was saved."""
+    columns, index = {column.name: _plain(column) for column in frame}, []
+    for level in pandas.get("index_columns", []) if pandas else []:
+        if isinstance(level, dict):  # a range, which is not stored
+            numbers = level["start"] + level["step"] * (start + np.arange(len(frame)))
+            index += [pl.Series(str(level["name"]), numbers)] if level["name"] is not None else []
+        elif level in columns and level.startswith("__") and level.endswith("__"):  # it had no name
+            unnamed = columns.pop(level)
+            index += [] if unnamed.dtype.is_numeric() else [unnamed.alias("index")]
+        elif level in columns:
+            index.append(columns.pop(level))
+    every = [*columns.values(), *index]
+    chunk = chunk_of_columns([column.name for column in every], every)
+    described = pandas.get("columns", []) if pandas else []
+    declared = {each.get("field_name") for each in described if each.get("pandas_type") == "categorical"}
+    categories = {
+        name for name, heading in zip(chunk.names, chunk.headings, strict=True) if heading in declared
+    }
+    return replace(chunk, categories=frozenset(categories), n_index=len(index))
+
+
+@contextmanager
+def fixed_offsets_allowed(schema: bytes) -> Iterator[None]:
+    """polars panics at a time zone such as +05:30, unless its environment says otherwise."""
+    if not re.search(_OFFSET.encode(), schema):
+        yield
+        return
+    with _zone_lock:
+        before = os.environ.get(_ANY_ZONE)
+        os.environ[_ANY_ZONE] = "1"
+        try:
+            yield
+        finally:
+            os.environ.pop(_ANY_ZONE) if before is None else os.environ.update({_ANY_ZONE: before})
+
+
+def columns_of_records(records: list[Any], name: str) -> dict[str, pl.Series]:
+    objects = [record if isinstance(record, dict) else {"column": record} for record in records]
+    keys = dict.fromkeys(key for record in objects for key in record)
+    check_width(len(keys), name)
+    return {str(key): series_of([record.get(key) for record in objects]) for key in keys}
+
+
+def series_of(items: list[Any]) -> pl.Series:
+    """Python objects, with None for a gap. Those of mixed types, such as numbers and "?", become their text."""
+    filled = [item for item in items if item is not None]
+    kinds = set(map(type, filled))
+    with suppress(TypeError, ValueError, OverflowError, RuntimeError, pl.exceptions.PolarsError):
+        if kinds and kinds <= {dict, list, tuple, np.ndarray}:
+            rows = [{"": item.tolist() if isinstance(item, np.ndarray) else item} for item in items]
+            series = pl.DataFrame(rows, infer_schema_length=None, strict=False).to_series()
+        elif kinds == {int, float} and all(abs(item) < EXACT_WHOLE for item in filled if type(item) is int):
+            series = pl.Series(items, dtype=pl.Float64, strict=False)
+        elif len(kinds) <= 1 and not any(getattr(item, "tzinfo", None) for item in filled):
+            series = pl.Series(items, dtype=pl.Int64 if kinds == {int} else None)
+        else:
+            raise TypeError
+        if series.dtype != pl.Object and series.count() == len(filled):
+            return series
+    return pl.Series([None if item is None else _text(item) for item in items], dtype=pl.String)
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """For a format that has no other types. Records and lists become JSON, and bytes hexadecimal."""
+    if column.dtype == pl.Binary:
+        return column.bin.encode("hex")
+    if column.dtype in (pl.Duration, pl.Time):
+        return column.dt.to_string("%T%.f" if column.dtype == pl.Time else None)
+    if not column.dtype.is_nested():
+        return column.cast(pl.String)
+    if isinstance(column.dtype, pl.List | pl.Array) and column.dtype.inner in (
+        pl.Float64,
+        pl.Float32,
+        pl.Int64,
+    ):
+        cells = column.cast(pl.List(pl.String)).list.eval(pl.element().fill_null("null"))
+        return ("[" + cells.list.join(",") + "]").alias(column.name)  # vectors may be too many for Python
+    return pl.Series(
+        column.name, [None if item is None else _text(item) for item in column.to_list()], pl.String
+    )
+
+
+def flattened(frame: pl.DataFrame, like: Container[str] | None = None) -> pl.DataFrame:
+    """Only numbers, dates and text: records and vectors are spread into columns, and the rest is text.
+
+    `like` are the names that other rows of the input gave, which settle whether a list is a vector.
+    """
+    if all(dtype.is_numeric() or dtype.is_temporal() or dtype == pl.String for dtype in frame.dtypes):
+        return frame
+    columns = [part for column in frame for part in _parts(column, like)]
+    check_width(len(columns), "The table")
+    return pl.DataFrame(dict(zip(tidy_names(column.name for column in columns), columns, strict=True)))
+
+
+def _parts(column: pl.Series, like: Container[str] | None) -> list[pl.Series]:
+    dtype, name = column.dtype, column.name
+    if isinstance(dtype, pl.Struct):
+        fields = (field.alias(f"{name}.{field.name}") for field in column.struct.unnest())
+        return [part for field in fields for part in _parts(field, like)]
+    is_list = isinstance(dtype, pl.List | pl.Array) and (dtype.inner.is_numeric() or name == "column")
+    if is_list and name not in (like or ()):
+        lists = column.arr.to_list() if isinstance(dtype, pl.Array) else column
+        lengths = set(lists.list.len().drop_nulls().unique())
+        if like is not None:
+            lengths.add(next(j for j in count() if f"{name}_{j + 1}" not in like))
+        if len(lengths) == 1 and (width := lengths.pop()):
+            check_width(width, f"Column {name!r}")
+            spread = lists.list.to_struct(fields=[f"{name}_{j + 1}" for j in range(width)])
+            return [part for field in spread.struct.unnest() for part in _parts(field, like)]
+    return [column if dtype.is_numeric() or dtype.is_temporal() else as_text(column)]
+
+
+def _text(item: Any) -> str:
+    if isinstance(item, dict | list):
+        with suppress(TypeError):  # a key that JSON does not allow
+            return json.dumps(item, default=_text, ensure_ascii=False, separators=(",", ":"))
+    return item.hex() if isinstance(item, bytes) else str(item)
+
+
+def _plain(column: pl.Series) -> pl.Series:
+    """Without the types that polars can hold but not work with."""
+    dtype: Any = column.dtype
+    if dtype == pl.Object:
+        return series_of(column.to_list()).alias(column.name)
+    if hasattr(dtype, "ext_name"):
+        storage = column.ext.storage()
+        is_period = dtype.ext_name() == "pandas.period"
+        return _periods(storage, json.loads(dtype.ext_metadata())["freq"]) if is_period else storage
+    if re.fullmatch(_OFFSET, zone := getattr(dtype, "time_zone", None) or ""):
+        return _at_offset(column.to_physical().cast(pl.Datetime(dtype.time_unit)), zone)
+    return column
+
+
+def _at_offset(universal: pl.Series, zone: str) -> pl.Series:
+    local = universal.dt.offset_by(f"{zone[0].strip('+')}{zone[1:3]}h{zone[4:]}m")
+    return local.dt.to_string("%Y-%m-%d %H:%M:%S%.f") + zone
+
+
+def _periods(ordinals: pl.Series, frequency: str) -> pl.Series:
+    """As pandas prints them. They are stored as counts from 1970."""
+    counts = ordinals.fill_null(0).to_numpy()
+    if frequency.startswith("Q"):
+        texts = [f"{1970 + n // 4}Q{n % 4 + 1}" for n in counts]
+    elif frequency in _PERIOD_UNITS:
+        texts = counts.astype(f"datetime64[{_PERIOD_UNITS[frequency]}]").astype(str).tolist()
+    else:
         raise DataError(
-            f"Cannot cluster a {type(data).__name__}. Give a path, an array or a data frame."
-        ) from None
-    return Raw.of(frame.lazy().collect().to_polars())
+            f"Column {ordinals.name!r} holds pandas periods of a kind that cannot be read ({frequency}). "
+            "Save it as text or as timestamps."
+        )
+    return pl.Series(ordinals.name, texts, pl.String).set(ordinals.is_null(), None)
 
 
-def _read_pandas(data: Any) -> Raw:
-    """Through NumPy, a column at a time: polars' own conversion needs pyarrow."""
-    import narwhals as nw
-
+def _read_pandas(data: Any) -> Chunk:
+    """A column at a time: polars' own conversion needs pyarrow, and distinct names."""
     check_width(data.shape[1], "The frame")
-    numbered = all(isinstance(label, int) for label in data.columns)
     headings = [
         " ".join(map(str, label)) if isinstance(label, tuple) else str(label) for label in data.columns
     ]
     # An index that has a name or holds words is kept; other numbers are only what is left of the positions.
     levels = [data.index.get_level_values(j) for j in range(data.index.nlevels)]
-    index = [level for level in levels if level.name is not None or level.dtype.kind in "OM"]
-    headings += [str(level.name or "index") for level in index]
-    # narwhals wants distinct names; pandas does not.
-    numbering = [str(j) for j in range(len(headings))]
-    data = data.set_axis(numbering[: data.shape[1]], axis=1)
-    indexed = data.assign(**dict(zip(numbering[data.shape[1] :], index, strict=True)))
-    frame = nw.from_native(indexed, eager_only=True)
-    columns = []
-    for column in frame.iter_columns():
-        values, gaps = column.to_numpy(), column.is_null().to_numpy()
-        columns.append(_series(np.where(gaps, None, values) if values.dtype == object else values))
-    declared = [column.dtype in (nw.Categorical, nw.Enum) for column in frame.iter_columns()]
-    raw = _of_columns(headings, columns)
-    categories = frozenset(name for name, flag in zip(raw.frame.columns, declared, strict=True) if flag)
-    return replace(raw, headings=() if numbered else raw.headings, categories=categories, n_index=len(index))
+    index = [level for level in levels if level.name is not None or level.dtype.kind in "OMU"]
+    columns = [*(column for _, column in data.items()), *index]
+    chunk = chunk_of_columns(
+        headings + ["index" if level.name is None else str(level.name) for level in index],
+        [_of_pandas(column.array) for column in columns],
+    )
+    declared = [
+        name for name, column in zip(chunk.names, columns, strict=True) if column.dtype.name == "category"
+    ]
+    numbered = all(isinstance(label, int) for label in data.columns)
+    return replace(
+        chunk, headings=() if numbered else chunk.headings, categories=frozenset(declared), n_index=len(index)
+    )
 
 
-def _read_array(array: Any) -> Raw:
-    if array.dtype.names:
-        return _of_columns(
-            list(array.dtype.names), [_series(array[name].ravel()) for name in array.dtype.names]
+def _of_pandas(array: Any) -> pl.Series:
+    dtype, gaps = array.dtype, np.asarray(array.isna())
+    if dtype.name == "category":
+        return _of_pandas(array.categories.array).gather(
+            pl.Series(array.codes).cast(pl.Int64).set(pl.Series(gaps), None)
         )
+    plain = getattr(dtype, "numpy_dtype", None)
+    if zone := getattr(dtype, "tz", None) or getattr(getattr(dtype, "pyarrow_dtype", None), "tz", None):
+        with suppress(pl.exceptions.PolarsError):  # it knows the zones that have names
+            universal = _of_numpy(array.to_numpy(plain or dtype.base, na_value=np.datetime64("NaT")))
+            return universal.dt.replace_time_zone("UTC").dt.convert_time_zone(str(zone))
+    elif plain is not None and plain.kind in "biufc":
+        values = array.to_numpy(plain, na_value=plain.type(0)) if gaps.any() else array.to_numpy(plain)
+        return _of_numpy(values).set(pl.Series(gaps), None) if gaps.any() else _of_numpy(values)
+    elif dtype.kind in "Mm" and not str(dtype).startswith("date3"):
+        return _of_numpy(array.to_numpy(plain))
+    items = array.to_numpy(object) if hasattr(array, "to_numpy") else np.asarray(array, object)
+    return series_of(np.where(gaps, np.array(None), items).tolist())
+
+
+def _read_array(array: Any) -> Chunk:
+    if names := array.dtype.names:
+        return chunk_of_columns(list(names), [_of_numpy(array[name].ravel()) for name in names])
     if array.size and isinstance(array.flat[0], dict):
-        return Raw.of(pl.DataFrame(array.ravel().tolist(), infer_schema_length=None, strict=False))
+        columns = columns_of_records(array.ravel().tolist(), "The table")
+        return chunk_of_columns(list(columns), list(columns.values()))
     check_width(array.shape[1], "The array")
-    names = [f"x{j}" for j in range(array.shape[1])]
-    return replace(_of_columns(names, [_series(column) for column in array.T]), headings=())
+    chunk = chunk_of_columns([f"x{j}" for j in range(array.shape[1])], list(map(_of_numpy, array.T)))
+    # NumPy makes text of every cell of nested lists that hold a word.
+    return replace(chunk, headings=(), untyped=frozenset(chunk.names if array.dtype.kind == "U" else ()))
 
 
-def _of_columns(headings: list[str], columns: list[pl.Series]) -> Raw:
-    if len({len(column) for column in columns}) > 1:
-        raise DataError("The columns differ in length. Give every column a value or a gap for each row.")
-    return Raw(pl.DataFrame(dict(zip(tidy_names(headings), columns, strict=True))), tuple(headings))
+def _of_values(values: Any) -> pl.Series:
+    if isinstance(values, pl.Series):
+        return _plain(values)
+    if isinstance(values, list | tuple):
+        return series_of([item.item() if isinstance(item, np.number) else item for item in values])
+    return _of_pandas(values.array) if hasattr(values, "array") else _of_numpy(np.atleast_1d(values))
 
 
-def _series(values: Any) -> pl.Series:
+def _of_numpy(values: Any) -> pl.Series:
     kind = values.dtype.kind
     if kind == "c":
-        raise DataError("Complex data not supported. Give the real and imaginary parts as separate columns.")
+        raise DataError(COMPLEX)
     if kind in "Mm":
-        return pl.Series(values.astype(f"{kind}8[us]"))
+        is_held = np.datetime_data(values.dtype)[0] in ("ms", "us", "ns")
+        return pl.Series(values if is_held else values.astype(f"{kind}8[ms]"))
     if kind in "biuf":
         return pl.Series(values.astype(values.dtype.newbyteorder("="), copy=False), nan_to_null=True)
-    items = (values.astype(str) if kind == "S" else values).tolist()
-    with suppress(TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
-        if (series := pl.Series(items)).dtype != pl.Object:
-            return series
-    # Objects of mixed types, such as numbers with a "?" among them, are read as their text.
-    return pl.Series(np.frompyfunc(str, 1, 1)(values).tolist()).set(
-        pl.Series(np.equal(values, np.array(None))), None
-    )
+    return series_of((values.astype(str) if kind == "S" else values).tolist())

@@ -4,10 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import accumulate, chain, pairwise
 
-from whichk._io.notation import LONGEST_VALUE, NUMBER_GAPS, looks_like_number
-from whichk._table.dates import looks_like_date
+from whichk._io.notation import LONGEST_VALUE, NUMBER_GAPS, looks_like_date, looks_like_number
 
 Row = list[str]  # "" is an empty cell
 
@@ -18,6 +17,7 @@ LONGEST_UNIT = 15  # characters; more is a description
 HABIT = 3  # rows that end early; one or two are more likely damaged
 LONG_SERIES = 10  # so many numbers are in order by chance once in two million rows
 _UNSIGNED, _YEAR = re.compile(r"[0-9]+(?:\.[0-9]+)?"), re.compile("(?:19|20)[0-9]{2}")
+_NEAR_YEAR = re.compile(r"[12],?[0-9]{3}\b")
 _DASHES = frozenset({"-", "--", ""})  # a row of gaps, which joined would look like a rule
 _RULE = re.compile(r"(?=.*[-=_]{3})[-=_+:| ]+|```\w*|\x1a")
 _UNIT = re.compile(
@@ -30,11 +30,11 @@ _UNIT = re.compile(
 
 
 @dataclass(frozen=True)
-class Top:
+class Header:
     """Positions are among the rows that were given."""
 
     first_data: int
-    header: int | None
+    row: int | None  # of the names
     headings: tuple[str, ...]  # one for each column; empty without a header
     units: tuple[str, ...]
     width: int
@@ -43,16 +43,16 @@ class Top:
 
     def notes(self, rows: list[Row], lines: list[int], word: str) -> list[str]:
         notes = []
-        if self.header is None:
+        if self.row is None:
             notes.append(
                 "No header was read, so the columns are column_1, column_2, … (--header / header=True)."
             )
         elif 2 * sum(map(looks_like_number, self.headings)) >= len(self.headings):
             notes.append(
-                f"{word.capitalize()} {lines[self.header]} is taken as the header, though it has numbers "
+                f"{word.capitalize()} {lines[self.row]} is taken as the header, though it has numbers "
                 "(--no-header / header=False)."
             )
-        start = self.first_data if self.header is None else self.header
+        start = self.first_data if self.row is None else self.row
         if any(not is_blank(row) for row in rows[:start]):
             notes.append(f"The table starts at {word} {lines[start]}; the text above it is skipped.")
         if self.units:
@@ -66,7 +66,7 @@ def is_blank(row: Row) -> bool:
     return not text or (_RULE.fullmatch(text) is not None and not _DASHES.issuperset(row))
 
 
-def find_top(rows: list[Row], header: bool | None, *, loose: bool) -> Top:
+def find_header(rows: list[Row], header: bool | None, *, loose: bool) -> Header:
     """`rows` must have one that is not blank. Where cells are `loose`, split at spaces, prose has many."""
     cells = stripped(rows)
     filled = [row for row in cells if row]
@@ -90,20 +90,55 @@ def find_top(rows: list[Row], header: bool | None, *, loose: bool) -> Top:
         elif header or _is_header(cells[first], later, numeric):
             above = first
     if above is None:
-        return Top(_with_odd_rows(cells, first, width), None, (), (), width, width, tuple(numeric))
+        return Header(_with_odd_rows(cells, first, width), None, (), (), width, width, tuple(numeric))
     if header is False:
-        return Top(above, None, (), (), width, width, tuple(numeric))
+        return Header(above, None, (), (), width, width, tuple(numeric))
     headings = _aligned(rows[above], width, body, loose)
-    if above and len(group := cells[above - 1]) == len(headings) and sum(map(bool, group)) > 1:
-        headings = [own or over for own, over in zip(headings, group, strict=True)]  # cells merged downwards
-    start, units = above + 1, Row()
+    headings, start = _whole_header(headings, cells, above, numeric)
+    units = Row()
     while start < first and (
         not cells[start] or _describes(cells[start], numeric) or _is_units(cells[start])
     ):
         units, start = units or cells[start], start + 1
     units = [unit.strip("()[]-") if len(unit) <= LONGEST_UNIT else "" for unit in units]
     fewest = width if loose else _fewest_cells(cells[start:], width, numeric)
-    return Top(start, above, tuple(headings), tuple(units), len(headings), fewest, tuple(numeric))
+    return Header(start, above, tuple(headings), tuple(units), len(headings), fewest, tuple(numeric))
+
+
+def _whole_header(headings: Row, rows: list[Row], position: int, numeric: list[int]) -> tuple[Row, int]:
+    """The headings, completed from the rows around them, and the first row that is no part of them."""
+    group, own, end = rows[position - 1] if position else [], headings, position + 1
+    if len(group) == len(headings) and sum(map(bool, group)) > 1:
+        headings = _joined(group, headings, {name for name, count in Counter(headings).items() if count > 1})
+    if end < len(rows) and _continues(headings, rows[end], rows[end + 1 :], numeric):
+        headings, end = _joined(headings, rows[end], set(rows[end])), end + 1
+    # Under two rows of names, pandas gives those of its index a row of their own.
+    index = rows[end] if headings is not own and end < len(rows) else []
+    if len(index) == len(headings) and not any(map(all, zip(index, headings, strict=True))):
+        return [name or cell for name, cell in zip(headings, index, strict=True)], end + 1
+    return headings, end
+
+
+def _joined(upper: Row, lower: Row, incomplete: set[str]) -> Row:
+    """Two rows of a header as one. A group's name stands over the first of its columns only."""
+    groups: Iterator[str] = accumulate(upper, lambda group, cell: cell or group)
+    return [
+        f"{group} {own}".strip() if own and own in incomplete else own or over
+        for group, over, own in zip(groups, upper, lower, strict=True)
+    ]
+
+
+def _continues(headings: Row, row: Row, later: list[Row], numeric: list[int]) -> bool:
+    """Whether the row under the header is more of it: years, or words where headings are missing or alike."""
+    if len(row) != len(headings) or not numeric:
+        return False
+    if not (dated := [j for j in numeric if _is_value(row[j])]):
+        above = [headings[j] for j in numeric if row[j]]
+        return len(set(above) - {""}) < len(above) and _describes(row, numeric)
+    body = [other for other in later[: 5 * BODY_ROWS] if len(other) == len(row)]
+    unlike = sum(not any(_NEAR_YEAR.match(other[j]) for other in body) for j in dated)
+    is_odd = any(is_word(row[j]) for j in numeric) or (len(dated) > 1 and len(body) >= LONG_SERIES)
+    return all(_YEAR.fullmatch(row[j]) for j in dated) and is_odd and 2 * unlike > len(dated)
 
 
 def _fewest_cells(rows: list[Row], width: int, numeric: list[int]) -> int:

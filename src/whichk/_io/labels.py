@@ -1,131 +1,273 @@
-"""Writes every input row and column, as typed, with the clusters beside them."""
+"""The one writer: every row of the input as it was given, with the clusters beside it."""
 
-import io
-from collections.abc import Iterable, Mapping
+import re
+import shutil
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
+from threading import Event
 from typing import Any
 
+import numpy as np
 import polars as pl
+from polars.io.plugins import register_io_source
 
+from whichk._decision import NO_CLUSTER
 from whichk._errors import DataError
-from whichk._io.chunk import tidy_names
+from whichk._io.chunk import SELECTOR, Chunk, tidy_names
+from whichk._io.frames import as_text
+from whichk._io.limits import claim_polars
 from whichk._io.notation import BARE_NUMBER, is_gap
-from whichk._io.output import PathLike, atomic_output, check_output
-from whichk._preprocessing.frame_cells import nested_as_text
-from whichk._preprocessing.table import Table
+from whichk._io.output import PathLike, atomic_output, check_output, scratch_folder
+from whichk._io.stream import Stream, span_of
+from whichk._threads import serial_blas
 
 SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 ZSTD_LEVEL = 1  # on measurements it packs as well as the usual 3, in a third of the time
-SUFFIXES = (*SEPARATORS, ".parquet", ".xlsx")
-SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS, SHEET_DIGITS = 1_048_575, 16_384, 32_767, 15  # Excel's limits
+SLICES = 16  # polars queues a fixed number of frames however large they are, so it is given small ones
+# A spreadsheet runs text that starts so, unless that is a number, a gap or a bare sign.
+_FORMULA = r"^\s*(?:[=@]|[-+].*[^0-9.]|[-+][0-9.]*\n)"
+_SIGNED_NUMBER = (
+    r"(?i)^\s*[-+](?:[-+ ]*|inf|infinity|nan"
+    r"| ?[$€£¥]? ?[.,]?[0-9][0-9.,'’\s]*(?:e[-+]?[0-9]+)? ?[%$€£¥°\pL]{0,4})\s*$"
+)
+
+Added = Callable[[Chunk], Mapping[str, Any]]  # gives the columns to add, the clusters first
+Written = tuple[pl.DataFrame, int]  # with the number of cells that got an apostrophe
 
 
-def check_labels_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+class _TooNarrow(Exception):
+    """Its argument is the columns whose cells do not all fit the sample's types, with types that they fit."""
+
+
+def check_labels_output(path: PathLike, inputs: Iterable[PathLike] = (), *, on_workers: bool = False) -> None:
+    suffix = Path(path).suffix.lower()
+    if on_workers and suffix == ".parquet" and Path(path).expanduser().exists():
+        raise DataError(
+            f"The workers write {path} as a new folder, but it exists. Remove it, or choose another name."
+        )
     check_output(path, inputs)
-    if Path(path).suffix.lower() not in SUFFIXES:
+    if suffix not in (*SEPARATORS, ".parquet", ".xlsx"):
         raise DataError(f"Cannot tell the format of {path}. End its name in .csv, .tsv, .parquet or .xlsx.")
 
 
-def write_labelled(table: Table, path: PathLike, extra: Mapping[str, Any]) -> None:
-    """`extra` has a value for each row. Its columns get names that never clash."""
-    check_labels_output(path, [table.path] if table.path else [])
-    frame = table.cells.as_typed() if table.columns else pl.DataFrame()
-    if Path(path).suffix.lower() not in SEPARATORS:
-        frame = with_number_types(frame)
-    write_rows(with_extra(frame, extra), path)
+def write_labels(stream: Stream, sample: Chunk, decimal: str, path: PathLike, added: Added) -> list[str]:
+    """All or nothing, in the format that the name asks for; gives notes on what was written.
 
-
-def with_extra(frame: pl.DataFrame, extra: Mapping[str, Any]) -> pl.DataFrame:
-    names = free_names(frame.columns, extra)
-    added = [
-        pl.Series(name, values, nan_to_null=True) for name, values in zip(names, extra.values(), strict=True)
-    ]
-    return frame.hstack(added) if frame.width else pl.DataFrame(added)
-
-
-def free_names(taken: list[str], wanted: Iterable[str]) -> list[str]:
-    """Distinct even without regard to case, as spreadsheets and databases need."""
-    return tidy_names([*(name.lower() for name in taken), *wanted])[len(taken) :]
-
-
-def write_rows(rows: pl.DataFrame | pl.LazyFrame, path: PathLike) -> None:
-    """Atomically, in the format that the name asks for. A lazy frame is streamed, except to a workbook."""
-    suffix = Path(path).suffix.lower()
-    with atomic_output(path) as draft:
+    `sample` is some of the rows, from which the types of all are foreseen. `decimal` is the input's mark.
+    """
+    check_labels_output(path, stream.paths, on_workers=stream.workers is not None)
+    claim_polars()
+    rows = _Rows(Path(path).suffix.lower(), added, {})
+    if len(stream.pieces) > 1:
+        rows = replace(rows, types=dict(rows.own_cells(sample).schema))
+    while True:
         try:
-            if suffix == ".xlsx":
-                draft.write_bytes(_workbook(_flat(rows.lazy()).head(SHEET_ROWS + 1).collect(), path))
-            elif suffix == ".parquet":
-                rows.lazy().sink_parquet(draft, compression_level=ZSTD_LEVEL)
-            else:
-                # An empty cell would be written as "", to tell it from a null.
-                _flat(rows.lazy()).with_columns(pl.col(pl.String).replace("", None)).sink_csv(
-                    draft, separator=SEPARATORS[suffix]
-                )
-        except pl.exceptions.ComputeError as error:
-            if "os error" not in str(error):
-                raise
-            raise OSError(str(error)) from None  # the Parquet writer wraps the system's errors
-
-
-def with_number_types(frame: pl.DataFrame) -> pl.DataFrame:
-    """Text columns of bare numbers become numbers, for formats with types; 0001 and $5 stay text."""
-    columns = frame.get_columns()
-    for position, column in enumerate(columns):
-        if column.dtype != pl.String:
-            continue
-        filled = column.filter(~pl.select(is_gap(pl.lit(column))).to_series())
-        if len(filled) and filled.str.contains(f"^(?:{BARE_NUMBER})$").all():
-            columns[position] = column.cast(
-                pl.Float64 if filled.str.contains("[.eE]").any() else pl.Int64, strict=False
-            )
-    return pl.DataFrame(columns)
-
-
-def _flat(rows: pl.LazyFrame) -> pl.LazyFrame:
-    schema = rows.collect_schema()
-    awkward = [
-        j
-        for j, dtype in enumerate(schema.dtypes())
-        if dtype.is_nested() or dtype in (pl.Binary, pl.Object, pl.Duration)
-    ]
-    return rows.with_columns(
-        pl.nth(j).map_batches(nested_as_text, pl.String, is_elementwise=True) for j in awkward
+            with atomic_output(path) as draft, serial_blas():
+                n_escaped = _write(stream, rows, draft, sample, decimal)
+            break
+        except _TooNarrow as found:  # such as a first decimal point, deep in a column of whole numbers
+            rows = replace(rows, types=rows.types | found.args[0])
+    count = "1 cell starts" if n_escaped == 1 else f"{n_escaped:,} cells start"
+    note = (
+        f"In {path}, {count} with an added apostrophe, as a spreadsheet would run such text as a formula. "
+        "A .parquet or .xlsx file keeps it exact."
     )
+    return [note] if n_escaped else []
 
 
-def _workbook(frame: pl.DataFrame, path: PathLike) -> bytes:
-    from xlsxwriter import Workbook
+@dataclass(frozen=True, eq=False)
+class _Rows:
+    """Makes the rows to write from any piece. It travels to the workers."""
 
-    longest = max(
-        (column.str.len_chars().max() or 0 for column in frame if column.dtype == pl.String), default=0
+    suffix: str
+    added: Added
+    types: dict[str, pl.DataType]  # which all pieces share
+
+    def __call__(self, chunk: Chunk) -> Written:
+        frame, added = self.own_cells(chunk), self.added(chunk)
+        if wider := {
+            name: dtype for name, dtype in frame.schema.items() if dtype != self.types.get(name, dtype)
+        }:
+            raise _TooNarrow(wider)
+        # Distinct even without regard to case, as spreadsheets and databases need.
+        names = tidy_names([*(name.lower() for name in frame.columns), *added])[frame.width :]
+        more = pl.DataFrame(dict(zip(names, added.values(), strict=True)), nan_to_null=True)
+        if chunk.totals is not None:
+            blank = more.clear(len(chunk.totals[0]))
+            more = _with_totals(more, chunk.totals[0], blank.with_columns(pl.nth(0).fill_null(NO_CLUSTER)))
+        frame = frame.hstack(more) if frame.width else more
+        if self.suffix == ".parquet":
+            return frame.rename(_typed_names(chunk, frame.columns)), 0
+        return _escaped(frame) if self.suffix in SEPARATORS else (frame, 0)
+
+    def own_cells(self, chunk: Chunk) -> pl.DataFrame:
+        frame = chunk.cells if chunk.is_frame else _frame_of_matrix(chunk)
+        if chunk.totals is not None:
+            frame = _with_totals(frame, *chunk.totals)
+        return pl.DataFrame([self._column(column, column.name in chunk.untyped) for column in frame])
+
+    def _column(self, column: pl.Series, is_untyped: bool) -> pl.Series:
+        """In the shared type if that loses nothing, and otherwise in a wider one."""
+        dtype = column.dtype
+        if self.suffix == ".parquet":
+            if is_untyped and dtype == pl.String:
+                column, dtype = column.replace("", None), _number_type(column)
+        elif not (dtype.is_numeric() or dtype in (pl.Date, pl.Datetime, pl.Time, pl.Boolean)):
+            column, dtype = as_text(column), pl.String()
+        if (shared := self.types.get(column.name, dtype)) != dtype:
+            blanks = [pl.DataFrame(schema={"": each}) for each in (shared, dtype)]
+            dtype = pl.concat(blanks, how="vertical_relaxed").dtypes[0]
+        return column.cast(dtype, strict=False)
+
+
+def _write(stream: Stream, rows: _Rows, draft: Path, sample: Chunk, decimal: str) -> int:
+    """Workers write Parquet partitions, which are the output or are joined here."""
+    counts: list[int] = []
+
+    def counted(outcomes: Iterable[tuple[Any, int]]) -> Iterator[Any]:
+        return (counts.append(count) or outcome for outcome, count in outcomes)  # type: ignore[func-returns-value]
+
+    if stream.workers is None:
+        frames = counted(stream.map(rows, "Writing every row", as_typed=True))
+    else:
+        folder = draft if rows.suffix == ".parquet" else draft.with_name("parts")
+        frames = map(_read_partition, counted(_write_partitions(stream, rows, folder)))
+        if folder == draft:
+            return 0
+    first = next(frames)
+    headings = [*sample.headings, *first.columns[len(sample.headings) :]]
+    if rows.suffix == ".parquet":
+        _write_parquet(first, frames, draft)
+    elif rows.suffix == ".xlsx":
+        from whichk._io.xlsx import write_xlsx
+
+        write_xlsx(chain([first], frames), headings, sample.untyped, draft)
+    else:
+        is_kept = rows.suffix == ".csv" and sample.separator in (";", "|")
+        separator = sample.separator if is_kept else SEPARATORS[rows.suffix]
+        header, count = _escaped(pl.DataFrame([headings], orient="row"))
+        counts.append(count)
+        with draft.open("wb") as file:
+            for frame in chain([header, first], frames):
+                frame.write_csv(file, include_header=False, separator=separator, decimal_comma=decimal == ",")
+    return sum(counts)
+
+
+def _write_parquet(first: pl.DataFrame, others: Iterator[pl.DataFrame], draft: Path) -> None:
+    """polars pulls the frames, on another thread so that this one still hears signals."""
+    slices = (
+        part for frame in chain([first], others) for part in frame.iter_slices(1 + len(frame) // SLICES)
     )
-    if len(frame) > SHEET_ROWS or frame.width > SHEET_COLUMNS or longest > CELL_CHARACTERS:  # type: ignore[operator]
+    # polars' threads would not know who listens to the progress, and it would wrap their errors.
+    context, stop, errors = copy_context(), Event(), list[Exception]()
+
+    def source(*_: object) -> Iterator[pl.DataFrame]:
+        try:
+            while not stop.is_set() and (part := context.run(next, slices, None)) is not None:
+                yield part
+        except Exception as error:
+            errors.append(error)
+
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            pool.submit(_sink, register_io_source(source, schema=first.schema), draft).result()
+        finally:
+            stop.set()
+    if errors:
+        raise errors[0]
+
+
+def _sink(frame: pl.LazyFrame, path: Path) -> None:
+    try:
+        frame.sink_parquet(path, compression_level=ZSTD_LEVEL)
+    except pl.exceptions.PolarsError as error:  # it wraps the system's errors
+        raise OSError(str(error).split("\n")[0]) from None
+
+
+def _write_partitions(stream: Stream, rows: _Rows, folder: Path) -> list[tuple[Path, int]]:
+    folder.mkdir()
+    task = partial(_write_partition, rows, folder, len(str(stream.n_rows)))
+    try:
+        written = list(stream.map(task, "Writing every row", as_typed=True))
+    except BaseException:
+        # Tasks that still run would otherwise write into it while it is being removed.
+        folder.rename(folder.with_name("abandoned"))
+        raise
+    for draft_of_killed_worker in set(folder.iterdir()).difference(path for path, _ in written):
+        shutil.rmtree(draft_of_killed_worker)
+    return written
+
+
+def _write_partition(rows: _Rows, folder: Path, digits: int, chunk: Chunk) -> tuple[Path, int]:
+    """Named for its first row, so that the names sort in the input's order and a second attempt replaces it."""
+    if not folder.is_dir():
         raise DataError(
-            f"Cannot write {path}: a sheet holds {SHEET_ROWS:,} rows, {SHEET_COLUMNS:,} columns and "
-            f"{CELL_CHARACTERS:,} characters in a cell. Write .csv or .parquet instead."
+            f"A worker cannot see {folder.parent.parent}. Write to a folder that all machines share."
         )
-    content = io.BytesIO()
-    with Workbook(content, {"in_memory": True, "remove_timezone": True, "nan_inf_to_errors": True}) as book:
-        sheet, bold = book.add_worksheet("clusters"), book.add_format({"bold": True})
-        # By default text may become a formula or a link; options turn that off for all but {=...}.
-        sheet.add_write_handler(
-            str,
-            lambda _, row, column, text, style=None: (
-                sheet.write_string(row, column, text, style) if text else 0
-            ),
+    path, (frame, count) = folder / f"part-{span_of(chunk).start:0{digits}}.parquet", rows(chunk)
+    with scratch_folder(path) as scratch:
+        _sink(frame.lazy(), scratch / path.name)
+        (scratch / path.name).replace(path)
+    return path, count
+
+
+def _read_partition(path: Path) -> pl.DataFrame:
+    return pl.read_parquet(path, glob=False, hive_partitioning=False)
+
+
+def _frame_of_matrix(chunk: Chunk) -> pl.DataFrame:
+    values = chunk.cells[:]
+    if not values.shape[1]:
+        return pl.DataFrame()
+    frame = pl.from_numpy(
+        np.asarray(values, values.dtype.newbyteorder("=")), schema=chunk.names, orient="row"
+    )
+    if np.ma.is_masked(values):
+        return pl.DataFrame(
+            [each.set(pl.Series(mask), None) for each, mask in zip(frame, values.mask.T, strict=True)]
         )
-        styles = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss", pl.Time: "hh:mm:ss"}
-        sheet.write_row(0, 0, frame.columns, bold)
-        for position, column in enumerate(frame):
-            style = styles.get(column.dtype.base_type())
-            if column.dtype.is_integer() and (column.cast(pl.Float64).abs() >= 10**SHEET_DIGITS).any():
-                column = column.cast(pl.String)
-            elif column.dtype.is_float():
-                column = column.fill_nan(None)
-            sheet.write_column(
-                1, position, column.to_list(), style and book.add_format({"num_format": style})
-            )
-            sheet.set_column(position, position, min(40, max(10, len(column.name) + 2, len(style or "") + 1)))
-        sheet.freeze_panes(1, 0)
-    return content.getvalue()
+    return frame
+
+
+def _with_totals(frame: pl.DataFrame, places: Any, totals: pl.DataFrame) -> pl.DataFrame:
+    others = np.delete(np.arange(len(frame) + len(totals)), places)
+    return pl.concat([frame, totals])[np.argsort(np.concatenate([others, places]))]
+
+
+def _typed_names(chunk: Chunk, names: list[str]) -> dict[str, str]:
+    """Parquet needs distinct names, so a heading that is repeated keeps the one that it was given here."""
+    counts = Counter([*chunk.headings, *names])
+    pairs = zip(names, chunk.headings, strict=False)
+    return {name: typed for name, typed in pairs if counts[typed] == 1 and not re.fullmatch(SELECTOR, typed)}
+
+
+def _number_type(texts: pl.Series) -> pl.DataType:
+    """Of text that is all bare numbers and gaps; 0001 and $5 stay text."""
+    is_number = texts.str.contains(f"^(?:{BARE_NUMBER})$").fill_null(False)
+    if not pl.select(is_gap(pl.lit(texts.filter(~is_number))).all()).item():
+        return pl.String()
+    if not is_number.any():
+        return pl.Null()
+    return pl.Int64() if texts.cast(pl.Int64, strict=False).count() == is_number.sum() else pl.Float64()
+
+
+def _escaped(frame: pl.DataFrame) -> Written:
+    """Text that a spreadsheet would run gets a leading apostrophe."""
+    texts = frame.select(pl.col(pl.String))
+    suspects, changed, count = texts.select(pl.all().str.contains(f"^$|{_FORMULA}")), [], 0
+    for column, is_suspect in zip(texts, suspects, strict=True):
+        if is_suspect.any():
+            rows = is_suspect.arg_true()
+            cells = column[rows].replace(
+                "", None
+            )  # an empty cell would be written as "", to tell it from a null
+            runs = ~cells.str.contains(_SIGNED_NUMBER).fill_null(True)
+            changed.append(column.clone().scatter(rows, ("'" + cells).zip_with(runs, cells)))
+            count += int(runs.sum())
+    return frame.with_columns(changed), count

@@ -1,15 +1,14 @@
 """A text file's layout, worked out from its head and tail."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from mmap import mmap
 
-import polars as pl
-
-from whichk._arrays import Ints
 from whichk._errors import DataError
-from whichk._io.chunk import Raw, tidy_names
-from whichk._io.header import BODY_ROWS, Row, Top, find_top, is_blank
+from whichk._io.chunk import ReadOptions, tidy_names
+from whichk._io.files import Source, as_utf8, decoded
+from whichk._io.header import PROBED_COLUMNS, Header, Row, find_header, is_blank
 from whichk._io.limits import MAX_LINE_BYTES, check_length, check_width
 from whichk._io.notation import BARE_NUMBER
 from whichk._io.splitting import (
@@ -18,26 +17,20 @@ from whichk._io.splitting import (
     RUNS,
     SEPARATOR_NAMES,
     choose_separator,
+    record_border,
     split_records,
 )
-from whichk._preprocessing.options import Reading
-from whichk._table.reading.footer import footer_length, footer_notes
+from whichk._io.totals import END_ROWS, footer_length, footer_notes, statistic_named
 
-Text = bytes | mmap  # UTF-8, with lines that end in \n or \r\n
+Text = bytes | mmap  # in an encoding that extends ASCII, with lines that end in \n or \r\n
 
 HEAD_BYTES, HEAD_LINES, TAIL_LINES = 2**14, 60, 60  # the head has at least so many bytes and so many lines
 PADDING_BYTES = 2**20  # spreadsheets may end a file with thousands of rows of bare separators
+_FRACTION = r"(?m)\.(?![0-9]{3}\b)|^-?0\."  # a point that cannot separate thousands
 QUICK_GAPS = ["NA", "N/A", "?", "null", "NULL"]
-SEPARATOR_WORDS = {
-    "tab": "\t",
-    "\\t": "\t",
-    "space": BLANKS,
-    "whitespace": BLANKS,
-    " ": BLANKS,
-    "\\s+": BLANKS,
-    "comma": ",",
-    "semicolon": ";",
-}
+SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";"} | dict.fromkeys(
+    ("space", "whitespace", " ", "\\s+"), BLANKS
+)
 
 
 @dataclass(frozen=True)
@@ -53,45 +46,47 @@ class Layout:
     bare: frozenset[str] = frozenset()  # columns that begin with bare numbers, and may be parsed as such
     units: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    quote: str = '"'
-
-    def raw(self, frame: pl.DataFrame, lines: Ints) -> Raw:
-        units = {name: unit for name, unit in zip(self.names, self.units, strict=False) if unit}
-        decimal = (
-            "," if self.separator == ";" else "."
-        )  # spreadsheets use semicolons because commas are taken
-        return Raw(frame, self.headings, lines, self.notes, units, decimal=decimal, may_hold_totals=True)
+    may_have_totals: bool = False  # a row at either end is named like one
+    totals: tuple[int, ...] = ()  # their lines
 
 
-def find_layout(text: Text, name: str, reading: Reading) -> Layout:
+def find_layout(text: Text, name: str, options: ReadOptions) -> Layout:
+    def read(start: int, end: int) -> str:
+        return decoded(as_utf8(Source(name, text[start:end]), options.encoding).data[:], name)
+
     head_end = _after_lines(text, HEAD_LINES, at_least=HEAD_BYTES)
-    head = decoded(text[:head_end], name).removeprefix("\ufeff")
+    if head_end < len(text):
+        head_end = max(_record_start(text, 0, head_end, ""), _after_lines(text, HEAD_LINES // 2))
+    head = read(0, head_end)
     declared = re.match(r'"?sep=(.)"?\r?\n', head)  # Excel's hint
-    given = reading.sep or (declared and declared[1])
-    separator = SEPARATOR_WORDS.get(given, given) if given else choose_separator(head)
+    given = options.sep or (declared and declared[1])
+    separator = SEPARATOR_WORDS.get(given, given) if given else choose_separator(head, name)
     if separator in ('"', "\n", "\r"):
         raise DataError(f"{separator!r} cannot be the separator (--sep / sep=).")
     records = split_records(head, separator)
-    check_width(records.select(pl.col("cells").list.len().max()).item(), name)
     rows, lines = records["cells"].to_list(), (records["line"] + 1).to_list()
+    check_width(max(map(len, rows)), name)
     if declared:
         rows[0] = []
     if all(map(is_blank, rows)):
         raise DataError(f"{name} is empty. Export or download it again.")
-    top = find_top(rows, reading.header, loose=separator in RUNS)
+    top = find_header(rows, options.header, loose=separator in RUNS)
     if top.first_data == len(rows) and head_end == len(text):
         check_length(0, name)
     first_line = lines[top.first_data] if top.first_data < len(rows) else head.count("\n") + 1
     start = _after_lines(text, first_line - 1) or (3 if text[:3] == "\ufeff".encode() else 0)
 
-    end, footer = _find_end(text, start, separator, top, name)
+    end, last_rows, footer = _find_end(text, start, separator, top, read)
+    if not footer and last_rows[-1][-1].startswith('"') and not text[end - 9 : end].rstrip().endswith(b'"'):
+        raise DataError(f"{name} ends inside quotes, and seems to be cut short. Export it again.")
     notes = top.notes(rows, lines, "line")
-    if separator not in (",", NO_SEPARATOR) and not reading.sep:
+    if separator not in (",", NO_SEPARATOR) and not options.sep:
         notes.insert(
             0, f"Cells are separated by {SEPARATOR_NAMES.get(separator, repr(separator))} (--sep / sep=)."
         )
     names = tidy_names(top.headings or [""] * top.width)
-    body = [row for row in rows[top.first_data :][:BODY_ROWS] if len(row) == top.width]
+    ends = rows[top.first_data :][:END_ROWS] + last_rows[-END_ROWS:]
+    body = [row for row in ends if len(row) == top.width]
     notes += footer_notes(footer)
     return Layout(
         name,
@@ -105,28 +100,38 @@ def find_layout(text: Text, name: str, reading: Reading) -> Layout:
         frozenset(names[j] for j in _bare_columns(body, top.numeric, separator)),
         top.units,
         tuple(notes),
+        any(statistic_named(row[:PROBED_COLUMNS]) for row in ends),
     )
 
 
-def _find_end(text: Text, start: int, separator: str, top: Top, name: str) -> tuple[int, list[Row]]:
-    """Where the rows of data end, and the footer's rows."""
+def _find_end(
+    text: Text, start: int, separator: str, top: Header, read: Callable[[int, int], str]
+) -> tuple[int, list[Row], list[Row]]:
+    """Where the rows of data end, the last of them, and the footer's rows."""
     last_block = text[max(start, len(text) - PADDING_BYTES) :]
     padding = len(last_block) - len(last_block.rstrip(b" \t\r\n" + separator[:1].encode()))
     end = _after_lines(text, 1, len(text) - padding)
-    tail_start = max(start, _before_lines(text, TAIL_LINES, end))
-    tail = split_records(decoded(text[tail_start:end], name), separator)
+    tail_start = _record_start(text, start, max(start, _before_lines(text, TAIL_LINES, end)), separator)
+    tail = split_records(read(tail_start, end), separator)
     rows = tail["cells"].to_list()
     if footer := footer_length(rows, top):
-        return _after_lines(text, tail["line"][-footer], tail_start), rows[-footer:]
-    if rows[-1][-1].startswith('"') and not last_block.rstrip().endswith(b'"'):
-        raise DataError(f"{name} ends inside quotes, and seems to be cut short. Export it again.")
-    return end, []
+        return _after_lines(text, tail["line"][-footer], tail_start), rows[:-footer], rows[-footer:]
+    return end, rows, []
+
+
+def _record_start(text: Text, known: int, position: int, separator: str) -> int:
+    return record_border(lambda start, end: text[start:end], known, position, separator)
 
 
 def _bare_columns(body: list[Row], numeric: tuple[int, ...], separator: str) -> list[int]:
     columns = ["\n".join(column) + "\n" for column in zip(*body, strict=True)]
     if not columns or any(re.search("[0-9],[0-9]", column) for column in columns if separator != ","):
         return []  # beside decimal commas, 1.234 may be a thousand
+    if any(
+        re.search(r"(?m)^-?[1-9][0-9]{0,2}$", each) and "." in each and not re.search(_FRACTION, each)
+        for each in columns
+    ):
+        return []  # and so it may beside 950
     bare = re.compile(f"(?:(?:{BARE_NUMBER}|{'|'.join(map(re.escape, QUICK_GAPS))}|)\n)*+")
     return [j for j in numeric if bare.fullmatch(columns[j])]
 
@@ -141,16 +146,6 @@ def check_line_lengths(text: Text, name: str) -> None:
                 f"{position:,}. Save the table with a line for each row, or as Parquet."
             )
         position = newline + 1
-
-
-def decoded(block: bytes, name: str, first_line: int = 1) -> str:
-    try:
-        return block.decode()
-    except UnicodeDecodeError as error:
-        line = first_line + block.count(b"\n", 0, error.start)
-        raise DataError(
-            f"{name}, near line {line}, is not UTF-8. Name its encoding (--encoding / encoding=)."
-        ) from None
 
 
 def _after_lines(text: Text, count: int, start: int = 0, at_least: int = 0) -> int:

@@ -1,36 +1,21 @@
-"""How people write numbers, gaps and categories, as polars expressions."""
+"""How people write numbers, gaps, categories and dates, and parsing a column of them."""
 
 import re
-from dataclasses import dataclass
-from typing import Literal
+from collections import defaultdict
+from collections.abc import Sequence
 
 import polars as pl
 
+from whichk._io.chunk import CellFormat
+
 # Gaps in any column, in lower case. "None" or "unknown" can be a category's real value.
 GAPS = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n", "?", ".")
+DASHES = ("-", "–", "—")
 NUMBER_GAPS = (
-    *GAPS,
-    *(
-        "-",
-        "--",
-        "---",
-        "–",
-        "—",
-        "..",
-        "...",
-        "…",
-        ":",
-        "*",
-        "n.a.",
-        "n.a",
-        "n.d.",
-        "nd",
-        "k.a.",
-        "-nan",
-        "none",
-    ),
-    *("nil", "missing", "unknown", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#nv"),
+    *(*GAPS, *DASHES, "--", "---", "..", "...", "…", ":", "*", "n.a.", "n.a", "n.d.", "nd", "k.a.", "-nan"),
+    *("none", "nil", "missing", "unknown", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#nv"),
 )
+STACKED_CELLS = 2**20  # bounds the scratch memory of parsing
 LONGEST_VALUE = 200  # characters; on longer text, Python's patterns could backtrack for minutes
 MAGNITUDES = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9, "bn": 1e9}
 
@@ -49,15 +34,35 @@ _DIGITS = {
 # What a number type holds without loss: no leading zeros, and no more digits than a float.
 BARE_NUMBER = r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?|-?\.[0-9]+"
 _NUMBER, _BARE = re.compile(NUMBER), re.compile(BARE_NUMBER)
+# Marks that are never a unit: stars, daggers, [1], (a), and "estimated" and "provisional" in official tables.
+_FOOTNOTE_MARK = r"([0-9%]) ?(?:[*†‡]+|\[\w{1,3}\]|\([a-z]{1,3}\)|[ep]|\s[bd]?ep?)$"
+FOOTNOTE = "^[a-z]{1,3}$"  # it could be a unit as well
+LABELLED_RATING = r"^(?:\pL[^0-9]*?([-+]?[0-9]{1,2})\)?|\(?([-+]?[0-9]{1,2})[^0-9]*\pL[^0-9]*)$"
 
+_MONTH = r"(?:jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
+_ZONE = r"(?: ?(?:z|utc|[a-z]{2,3}t))?(?: ?[-+][0-9:]{1,5})?"
+_CLOCK = r"[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?(?: ?[ap]m)?" + _ZONE
+_DAYS = (
+    r"[12][0-9]{3}[-/.][0-9]{1,2}[-/.][0-9]{1,2}",
+    r"[0-9]{1,2}[-/.][0-9]{1,2}[-/.](?:[12][0-9])?[0-9]{2}",
+    rf"(?:[a-z]+,? )?(?:[0-9]{{1,2}}\.?[- ]?)?{_MONTH}[- ]?(?:[0-9]{{1,2}},? )?[0-9]{{2,4}}",
+    r"[12][0-9]{3}(?:[-/][01][0-9]|[- ]?q[1-4])",
+)
+DATE = rf"(?i)^(?:(?:{'|'.join(_DAYS)})(?:,?[ t]{_CLOCK})?|{_CLOCK})$"
+_DATE = re.compile(DATE)
 
-@dataclass(frozen=True)
-class Spelling:
-    form: Literal["number", "date", "text"] = "text"
-    decimal: str = "."  # decides only cells, like 1,234, that are valid under both marks
-    unit: str = ""  # a cell in another unit is not read
-    date_format: str = ""
-    gap_code: float | None = None  # a number, such as -999, that stands for a gap
+# Where several fit every cell, the first is assumed.
+DAY_FORMATS = (
+    *(mark.join(order) for order in (("%d", "%m", "%y"), ("%m", "%d", "%y")) for mark in "/.-"),
+    *(
+        mark.join(order)
+        for order in (("%d", "%m", "%Y"), ("%m", "%d", "%Y"), ("%Y", "%m", "%d"))
+        for mark in "/.-"
+    ),
+    *("%d-%B-%y", "%d-%B-%Y", "%d %B %Y", "%d%B%Y", "%B %d, %Y", "%B %d %Y", "%Y-%m", "%B %Y"),
+)
+CLOCK_FORMAT = "%H:%M:%S"
+SECONDS_A_DAY = 86_400
 
 
 def looks_like_number(cell: str) -> bool:
@@ -66,7 +71,8 @@ def looks_like_number(cell: str) -> bool:
         return False
     if _BARE.fullmatch(cell):
         return True
-    match = _NUMBER.match(cell.replace("−", "-").replace("\xa0", " ").replace("\u202f", " "))
+    plain = cell.replace("−", "-").replace("\xa0", " ").replace("\u202f", " ")
+    match = _NUMBER.match(re.sub(_FOOTNOTE_MARK, r"\1", plain))
     return match is not None and any(re.match(digits, match["digits"]) for digits in _DIGITS.values())
 
 
@@ -89,7 +95,7 @@ def level_key(cells: pl.Expr) -> pl.Expr:
 
 def number_parts(cells: pl.Series) -> pl.DataFrame:
     """Each cell's value under either decimal mark (columns "." and ","), its unit and its suffix."""
-    text = tidied(pl.col("cell")).str.replace(r"^–", "-")
+    text = tidied(pl.col("cell")).str.replace(r"^–", "-").str.replace(_FOOTNOTE_MARK, "${1}")
     accounting_zero = text.str.replace(rf"^({_CURRENCY}) *-$", "${1}0")
     parts = cells.to_frame("cell").select(accounting_zero.str.extract_groups(NUMBER)).unnest("cell")
     signs, digits = pl.col("before") + pl.col("after"), pl.col("digits")
@@ -105,23 +111,100 @@ def number_parts(cells: pl.Series) -> pl.DataFrame:
     return parts.select(value("."), value(","), suffix, unit=pl.col("currency").fill_null("") + measure)
 
 
-def written_numbers(cells: pl.Series, spelling: Spelling) -> pl.Series:
+def labelled_rating(cells: pl.Expr) -> pl.Expr:
+    """The number in "Superb!+5" or "1 (poor)"."""
+    return (
+        tidied(cells)
+        .str.extract(LABELLED_RATING, 1)
+        .fill_null(tidied(cells).str.extract(LABELLED_RATING, 2))
+        .cast(pl.Float64)
+    )
+
+
+def written_numbers(cells: pl.Series, written: CellFormat) -> pl.Series:
     """Floats from text, with null for a gap or a cell that cannot be read."""
     plain = cells.cast(pl.Float64, strict=False)
     doubtful = cells.is_not_null() & (
-        plain.is_null() if spelling.decimal == "." else ~plain.is_infinite().fill_null(False)
+        plain.is_null() if written.decimal == "." else ~plain.is_infinite().fill_null(False)
     )
     if not doubtful.any():
         return plain
-    other = "," if spelling.decimal == "." else "."
-    suffix = pl.col("suffix")
+    cell, suffix, unit = pl.col("cell"), pl.col("suffix"), pl.col("unit")
     factor = (
-        pl.when(suffix != spelling.unit).then(suffix.replace_strict(MAGNITUDES, default=1.0)).otherwise(1.0)
+        pl.when(suffix != written.unit).then(suffix.replace_strict(MAGNITUDES, default=1.0)).otherwise(1.0)
     )
-    value = pl.when(pl.col("unit").is_in(["", spelling.unit])).then(
-        pl.coalesce(spelling.decimal, other) * factor
-    )
-    rest = cells.filter(doubtful)
-    read = number_parts(rest).select(value).to_series()
-    padded = rest.str.strip_chars().cast(pl.Float64, strict=False)  # " inf" is no gap
-    return plain.scatter(doubtful.arg_true(), read.fill_null(padded))
+    is_known = unit.is_in(["", written.unit]) | (unit.str.contains(FOOTNOTE) & written.footnotes)
+    readings = [
+        pl.when(is_known).then(pl.coalesce(written.decimal, "," if written.decimal == "." else ".") * factor),
+        cell.str.strip_chars().cast(pl.Float64, strict=False),  # " inf" is no gap
+    ]
+    if written.dash_is_zero:
+        readings.append(pl.when(cell.str.strip_chars().is_in(DASHES)).then(0.0))
+    if written.rating_range:
+        rating, (low, high) = labelled_rating(cell), written.rating_range
+        readings.append(pl.when(rating.is_between(low, high)).then(rating))
+    rest = cells.filter(doubtful).alias("cell")
+    read = number_parts(rest).with_columns(rest).select(pl.coalesce(readings)).to_series()
+    return plain.scatter(doubtful.arg_true(), read)
+
+
+def looks_like_date(cell: str) -> bool:
+    return _DATE.match(cell) is not None
+
+
+def date_format(cells: pl.Series) -> str:
+    """The format that reads the most cells."""
+    cells = cells.unique(maintain_order=True)
+    shapes = cells.str.replace_all("[^-/.: ]", "").unique().str.join().item()
+    likely = [form for form in (*DAY_FORMATS, CLOCK_FORMAT) if set(form) & set("-/.: ") <= set(shapes)]
+    return min(likely, key=lambda form: written_dates(cells, form).null_count())
+
+
+def written_dates(cells: pl.Series, form: str) -> pl.Series:
+    """Days since 1970 (a time of day is dropped), or minutes for a bare time; null where unreadable."""
+    text = cells.str.strip_chars()
+    if form == CLOCK_FORMAT:
+        parts = text.str.extract_groups(r"(?i)^([0-9]+):([0-9]{2})(?::([0-9.]+))? ?([ap]m)?$").struct.unnest()
+        hours, minutes, seconds = (pl.nth(i).cast(pl.Float64, strict=False) for i in range(3))
+        half = pl.nth(3).str.to_lowercase().replace_strict({"am": 0, "pm": 12}, default=None)
+        return parts.select(
+            60 * pl.coalesce(hours % 12 + half, hours) + minutes + seconds.fill_null(0) / 60
+        ).to_series()
+    days = text.str.replace(rf"(?i),?[ t]{_CLOCK}$", "")
+    if "%d" not in form:
+        days, form = days + " 1", form + " %d"
+    return days.str.to_date(form, strict=False).cast(pl.Float64)
+
+
+def _stored_dates(cells: pl.Series) -> pl.Series:
+    """The same numbers from a column whose type is temporal; a duration is in seconds."""
+    if cells.dtype == pl.Duration:
+        return cells.dt.total_microseconds() / 1e6
+    if cells.dtype == pl.Time:
+        return cells.cast(pl.Int64) / 60e9
+    return cells.dt.epoch("s") / SECONDS_A_DAY
+
+
+def parse_numbers(columns: list[pl.Series], formats: Sequence[CellFormat]) -> list[pl.Series]:
+    """Each column as floats. Text in one format is stacked and parsed in one go."""
+    parsed, alike = list(columns), defaultdict(list)
+    for position, (column, written) in enumerate(zip(columns, formats, strict=True)):
+        if column.dtype == pl.Float64:
+            continue
+        if column.dtype.is_temporal():
+            parsed[position] = _stored_dates(column)
+        elif column.dtype != pl.String:
+            parsed[position] = column.cast(pl.Float64, strict=False)
+        elif written.date_format:
+            parsed[position] = written_dates(column, written.date_format).alias(column.name)
+        else:
+            alike[written].append(position)
+    height = len(columns[0]) if columns else 0
+    step = max(1, STACKED_CELLS // max(height, 1))
+    for written, positions in alike.items():
+        for start in range(0, len(positions), step):
+            group = positions[start : start + step]
+            values = written_numbers(pl.concat([columns[j] for j in group], rechunk=True), written)
+            for i, j in enumerate(group):
+                parsed[j] = values.slice(i * height, height).alias(columns[j].name)
+    return parsed

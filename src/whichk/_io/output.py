@@ -3,7 +3,10 @@
 import errno
 import os
 import shutil
+import signal
 import tempfile
+import threading
+import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -38,15 +41,47 @@ def atomic_output(path: PathLike) -> Iterator[Path]:
     check_output(path)
     target = Path(os.path.realpath(Path(path).expanduser()))  # write through a link, and keep the link
     try:
-        # A folder, so that the file gets the usual permissions and writers may keep scratch files beside it.
-        with tempfile.TemporaryDirectory(prefix=".whichk-", dir=target.parent) as folder:
-            draft = Path(folder, Path(path).name)
-            yield draft
+        with _cleaning_up_before_termination(), scratch_folder(target) as folder:
+            yield (draft := folder / Path(path).name)
             if target.exists():
                 shutil.copymode(target, draft)
             draft.replace(target)
     except OSError as error:
         raise _unwritable(path, error) from None
+
+
+@contextmanager
+def scratch_folder(beside: Path) -> Iterator[Path]:
+    """Not `tempfile`'s, which is private: on Windows a file keeps the permissions of the folder it was made in."""
+    folder = beside.with_name(f".whichk-{uuid.uuid4().hex[:12]}")
+    try:
+        folder.mkdir()
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def _cleaning_up_before_termination() -> Iterator[None]:
+    """A signal that would end the process at once first unwinds the stack, and then ends it."""
+    received = []
+
+    def unwind(number: int, _: object) -> None:
+        received.append(number)
+        raise SystemExit(128 + number)
+
+    is_main = threading.current_thread() is threading.main_thread()
+    fatal = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP") and is_main]
+    caught = [each for each in fatal if signal.getsignal(each) == signal.SIG_DFL]
+    for each in caught:
+        signal.signal(each, unwind)
+    try:
+        yield
+    finally:
+        for each in caught:
+            signal.signal(each, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(received[0])
 
 
 def _is_input(target: Path, source: PathLike) -> bool:
@@ -59,7 +94,5 @@ def _is_input(target: Path, source: PathLike) -> bool:
 
 
 def _unwritable(path: PathLike, error: OSError) -> DataError:
-    # polars passes the system's message on without its number.
-    if error.errno in (errno.ENOSPC, errno.EDQUOT) or os.strerror(errno.ENOSPC) in str(error):
-        return DataError(f"Cannot write {path}: the disk is full. Free some space, or choose another place.")
-    return DataError(f"Cannot write {path}: {error.strerror or error}. Choose another place.")
+    cause = "the disk is full" if error.errno in (errno.ENOSPC, errno.EDQUOT) else error.strerror or error
+    return DataError(f"Cannot write {path}: {cause}. Choose another place.")

@@ -1,62 +1,112 @@
-"""Parquet files in pieces, with the columns that hive-style folders (year=2024/) add."""
+"""Reads Parquet, whole or in pieces with the columns that hive-style folders (year=2024/) add; and Arrow."""
 
+import json
+from base64 import b64decode
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from pathlib import PurePath
+from pathlib import Path, PurePath
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import polars as pl
 
-from whichk._errors import listed
-from whichk._io.chunk import Raw
-from whichk._io.files import damaged
-from whichk._io.limits import check_width
-from whichk._io.stream import Cut, File, Piece, piece_rows, spans
-from whichk._preprocessing.frame_cells import flattened
-from whichk._table.streaming.raws import unlike_parts
+from whichk._errors import DataError, listed
+from whichk._io.chunk import Chunk, Piece, Pieces, piece_rows, spans, unlike_parts
+from whichk._io.files import File, Source, damaged
+from whichk._io.frames import fixed_offsets_allowed, flattened, stored_chunk
+from whichk._io.limits import MAX_LINE_BYTES, check_width
 from whichk._threads import parallel_map
 
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 OPEN_FILES = 16
 PROBED_ROWS = 100
 STRETCH = 2  # a piece may be so many times its usual size, to hold a whole row group
+DECIMAL_DIGITS = 38  # the most that polars holds
 
 
-@dataclass(frozen=True)
+class _Scan(NamedTuple):
+    """It keeps the file's footer, which grows with the file and would otherwise be parsed for every piece."""
+
+    name: str
+    frame: pl.LazyFrame
+    arrow_schema: bytes
+    pandas: dict[str, Any] | None
+
+    @classmethod
+    def of(cls, source: Path | bytes, name: str) -> "_Scan":
+        with _reading(name):
+            metadata = pl.read_parquet_metadata(source)
+        arrow_schema = b64decode(metadata.get("ARROW:schema", ""))
+        with _reading(name, arrow_schema):
+            frame = pl.scan_parquet(source, glob=False, hive_partitioning=False)
+            stored = _checked(frame.collect_schema(), name)
+        keys = (folder.partition("=") for folder in PurePath(name).parts[:-1])
+        frame = frame.with_columns(
+            pl.lit(None if value == HIVE_NULL else unquote(value), pl.String).alias(unquote(key))
+            for key, sign, value in keys
+            if sign and unquote(key) not in stored
+        )
+        return cls(name, frame, arrow_schema, json.loads(metadata.get("pandas", "null")))
+
+    def collect(self, query: pl.LazyFrame) -> pl.DataFrame:
+        with _reading(self.name, self.arrow_schema):
+            return query.collect()
+
+    def read(self, start: int = 0, n_rows: int | None = None) -> Chunk:
+        return stored_chunk(self.collect(self.frame.slice(start, n_rows)), self.pandas, start)
+
+
+@dataclass(frozen=True, eq=False)
 class ParquetPiece(Piece):
     file: File
     rows: range
-    columns: tuple[str, ...]  # in the first file's order
+    like: Chunk  # no rows, and the columns of all the files
 
-    def read(self, as_typed: bool) -> Raw:
+    def read(self, as_typed: bool) -> Chunk:
         self.file.checked()
-        with _reading(self.file):
-            frame = _scan(self.file).slice(self.rows.start, len(self.rows)).collect()
-        return Raw.of(frame if tuple(frame.columns) == self.columns else frame[list(self.columns)])
+        frame, names = _scan(self.file).read(self.rows.start, len(self.rows)).cells, self.like.names
+        if frame.columns != names:
+            frame = frame.with_columns(pl.lit(None).alias(name) for name in names if name not in frame)[names]
+        return replace(self.like, cells=frame)
 
 
-def parquet_pieces(files: Sequence[File]) -> Cut:
+def read_parquet(source: Source) -> Chunk:
+    return _Scan.of(source.file.path if source.file else source.data[:], source.name).read()
+
+
+def read_arrow(source: Source) -> Chunk:
+    """polars does not hand on what pandas noted in the schema, where it stands as plain JSON."""
+    head, is_file = source.data[:MAX_LINE_BYTES], source.data[:6] == b"ARROW1"
+    _, start, rest = head.partition(b'{"index_columns":')
+    with _reading(source.name, head):
+        pandas = json.JSONDecoder().raw_decode((start + rest).decode("latin-1"))[0] if start else None
+        if is_file:
+            _checked(pl.scan_ipc(source.data[:]).collect_schema(), source.name)
+        return stored_chunk((pl.read_ipc if is_file else pl.read_ipc_stream)(source.data[:]), pandas)
+
+
+def parquet_pieces(files: Sequence[File]) -> Pieces:
     shapes = parallel_map(_shape, files)
-    columns = shapes[0][1]
-    with _reading(files[0]):
-        width = _flat_width(_scan(files[0]))
+    # Only some of the files may have kept their index.
+    like = max((blank for _, blank in shapes), key=lambda blank: blank.n_index)
+    is_flat = not any(dtype.is_nested() for dtype in like.cells.dtypes)
+    width = like.cells.width if is_flat else flattened(_scan(files[0]).read(0, PROBED_ROWS).cells).width
     pieces = []
-    for file, (n_rows, names) in zip(files, shapes, strict=True):
-        if odd := sorted({*names} ^ {*columns}):
+    for file, (n_rows, blank) in zip(files, shapes, strict=True):
+        if odd := sorted(_own_names(blank) ^ _own_names(shapes[0][1])):
             raise unlike_parts(f"only one of {files[0].name} and {file.name} has {listed(odd, 5)}")
         size = piece_rows(width)
-        size = _aligned(file, size) if n_rows > size else size
-        pieces += [ParquetPiece(file, run, columns) for run in spans(n_rows, size)]
-    return Cut(pieces, [len(piece.rows) for piece in pieces], width)
+        pieces += [
+            ParquetPiece(file, run, like)
+            for run in spans(n_rows, _aligned(file, size) if n_rows > size else size)
+        ]
+    return Pieces(pieces, [len(piece.rows) for piece in pieces], width)
 
 
-def _flat_width(scan: pl.LazyFrame) -> int:
-    """A vector counts as its cells."""
-    types = scan.collect_schema().dtypes()
-    is_flat = not any(dtype.is_nested() for dtype in types)
-    return len(types) if is_flat else flattened(scan.head(PROBED_ROWS).collect()).width
+def _own_names(chunk: Chunk) -> set[str]:
+    return set(chunk.names[: len(chunk.names) - chunk.n_index])
 
 
 def _aligned(file: File, size: int) -> int:
@@ -64,34 +114,36 @@ def _aligned(file: File, size: int) -> int:
 
     polars does not tell their sizes, but gives each as a chunk, and writers make them all alike.
     """
-    with _reading(file):
-        chunks = _scan(file).select(pl.nth(0)).head(STRETCH * size + 1).collect().to_series().chunk_lengths()
+    scan = _scan(file)
+    chunks = scan.collect(scan.frame.select(pl.nth(0)).head(STRETCH * size + 1)).to_series().chunk_lengths()
     return chunks[0] * max(1, size // chunks[0]) if len(chunks) > 1 and chunks[0] else size
 
 
-def _shape(file: File) -> tuple[int, tuple[str, ...]]:
-    with _reading(file):
-        names = _scan(file).collect_schema().names()
-        check_width(len(names), file.name)
-        return _scan(file).select(pl.len()).collect().item(), tuple(names)
+def _shape(file: File) -> tuple[int, Chunk]:
+    scan = _scan(file)
+    return scan.collect(scan.frame.select(pl.len())).item(), scan.read(0, 0)
 
 
 @lru_cache(OPEN_FILES)
-def _scan(file: File) -> pl.LazyFrame:
-    """A scan keeps its footer, which grows with the file and would otherwise be parsed for every piece."""
-    scan = pl.scan_parquet(file.path, glob=False, hive_partitioning=False)
-    stored = scan.collect_schema()
-    keys = (folder.partition("=") for folder in PurePath(file.name).parts[:-1])
-    return scan.with_columns(
-        pl.lit(None if value == HIVE_NULL else unquote(value), pl.String).alias(unquote(key))
-        for key, sign, value in keys
-        if sign and unquote(key) not in stored
-    )
+def _scan(file: File) -> _Scan:
+    return _Scan.of(file.path, file.name)
+
+
+def _checked(schema: pl.Schema, name: str) -> pl.Schema:
+    check_width(len(schema), name)
+    for column, dtype in schema.items():
+        if isinstance(dtype, pl.Decimal) and (dtype.precision or 0) > DECIMAL_DIGITS:
+            raise DataError(
+                f"Column {column!r} of {name} holds decimals of {dtype.precision} digits; the limit is "
+                f"{DECIMAL_DIGITS}. Save that column as text, or leave it out of the file."
+            )
+    return schema
 
 
 @contextmanager
-def _reading(file: File) -> Iterator[None]:
+def _reading(name: str, arrow_schema: bytes = b"") -> Iterator[None]:
     try:
-        yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise damaged(file.name, error) from None
+        with fixed_offsets_allowed(arrow_schema):
+            yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, json.JSONDecodeError) as error:
+        raise damaged(name, error) from None

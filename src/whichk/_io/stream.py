@@ -1,91 +1,41 @@
-"""An input in pieces whose columns are not yet understood, and the passes over them."""
+"""An input in pieces, and the passes over them. A table in memory is a stream of one piece."""
 
-import re
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import accumulate
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from whichk._arrays import Ints
 from whichk._errors import DataError
-from whichk._preprocessing.options import Reading
-from whichk._preprocessing.recipe import place
+from whichk._io.arrays import read_object
+from whichk._io.chunk import Chunk, Piece, stacked
 from whichk._progress import stage
 from whichk._rows.block import Outcome
-from whichk._rows.runners import Job, Runner
-from whichk._table.inputs import open_input
-from whichk._table.streaming.excerpts import Content, Excerpt, joined, length_of, rows_of
+from whichk._rows.runners import Job, Runner, Threads
 from whichk._threads import serial_blas
 
-Task = Callable[[Content, range], Outcome]  # is given a piece's rows, and their positions in the input
-
-# 16 MB of floats: enough that opening a piece costs little, and several fit in memory at once.
-PIECE_CELLS = 2**21
-
-
-class Piece(ABC):
-    """What it takes to read some consecutive rows, on any machine that sees the same files."""
-
-    name = ""  # of its file, where the input has several
-
-    @abstractmethod
-    def read(self, as_typed: bool) -> Content:
-        """With `as_typed`, numbers that were written as text stay text."""
-
-
-class Cut(NamedTuple):
-    pieces: Sequence[Piece]
-    lengths: Sequence[int]
-    n_columns: int
-
-
-class File(NamedTuple):
-    """A file as it was when it was first seen."""
-
-    path: Path
-    name: str
-    size: int
-    modified: int
-
-    @classmethod
-    def of(cls, path: Path, name: str) -> "File":
-        status = path.stat()
-        return cls(path.resolve(), name, status.st_size, status.st_mtime_ns)
-
-    def checked(self) -> Path:
-        try:
-            unchanged = File.of(self.path, self.name) == self
-        except OSError as error:
-            raise DataError(
-                f"Cannot read {self.path}: {error.strerror}. It must stay in place until the labels are "
-                "made, and any workers must see it under that path."
-            ) from None
-        if not unchanged:
-            raise DataError(f"{self.name} has changed since it was first read. Run again once it is whole.")
-        return self.path
-
-    def bytes_between(self, start: int, end: int) -> bytes:
-        with self.checked().open("rb") as stream:
-            stream.seek(start)
-            return stream.read(end - start)
+Task = Callable[[Chunk], Outcome]
 
 
 @dataclass(frozen=True, eq=False)
-class Parts:
-    name: str
-    pieces: Sequence[Any]  # each a `Piece`, or a partition of a Dask collection
+class Stream:
+    # These four are as in `Pieces`.
+    pieces: Sequence[Any]
     lengths: Sequence[int]
     n_columns: int
-    runner: Runner
-    files: tuple[Path, ...] = ()
-    counted: bool = True  # False: the lengths are a guess
+    counted: bool = True
+    name: str = ""
+    paths: tuple[str, ...] = ()  # the files that are read, which no output may replace
+    workers: Runner | None = None  # None: this process reads it
     lazy: bool = False  # whether a value for each row comes back as a Dask array
+    whole: Chunk | None = field(default=None, repr=False)  # the one piece of a table in memory
+
+    @classmethod
+    def of(cls, chunk: Chunk, name: str = "", paths: tuple[str, ...] = ()) -> "Stream":
+        return cls([chunk], [chunk.n_rows], chunk.cells.shape[1], name=name, paths=paths, whole=chunk)
 
     @property
     def n_rows(self) -> int:
@@ -93,38 +43,37 @@ class Parts:
 
     def map(self, task: Task[Outcome], doing: str, *, as_typed: bool = False) -> Iterator[Outcome]:
         """Pieces that are known to be empty are passed over."""
-        return self._run(task, [job for job in self._jobs if job.span or not self.counted], doing, as_typed)
+        jobs = [job for job in self._jobs if job.span or not self.counted]
+        return self._run(task, jobs or self._jobs[:1], doing, as_typed)
 
-    def sample(self, choose: Callable[[int], Ints]) -> tuple["Parts", Excerpt]:
-        """These parts with their true lengths, and the rows that `choose(n_rows)` names.
+    def sample(self, choose: Callable[[int], Ints]) -> tuple["Stream", Chunk]:
+        """This stream with its true lengths, and the rows that `choose(n_rows)` names.
 
         A wrong guess of the lengths costs a second pass, and a right one saves a pass that only counts.
         """
-        rows = choose(self.n_rows)
-        lengths, taken = zip(*self._run(partial(_take, rows), self._jobs, "Sampling", True), strict=True)
+        task = partial(_take, choose(self.n_rows))
+        lengths, taken = zip(*self._run(task, self._jobs, "Sampling", True), strict=True)
         counted = replace(self, lengths=lengths, counted=True)
-        if list(lengths) != list(self.lengths):
-            return counted.sample(choose)
-        return counted, Excerpt(rows, joined(taken))
+        return (counted, stacked(taken)) if list(lengths) == list(self.lengths) else counted.sample(choose)
 
-    def take(self, rows: Ints) -> Excerpt:
+    def take(self, rows: Ints) -> Chunk:
         """Only the pieces that hold these rising positions are read."""
         jobs = [job for job in self._jobs if len(_among(rows, job.span))]
-        outcomes = self._run(partial(_take, rows), jobs, "Fetching rows", True)
-        return Excerpt(rows, joined([taken for _, taken in outcomes]))
+        return stacked([taken for _, taken in self._run(partial(_take, rows), jobs, "Fetching rows", True)])
 
-    def gather(self, task: Task[Any], like: Any, doing: str) -> Any:
+    def gather(self, task: Task[Any], like: Any, doing: str, *, as_typed: bool = False) -> Any:
         """An array with the type and width of `like`, of which `task` makes each piece's rows."""
-        typed = partial(_typed, task, like)
+        typed = partial(_in_type_of, like, task)
         if self.lazy:
             from whichk._rows.workers import lazy_array
 
             return lazy_array(partial(_on_piece, typed, False, self.counted), self._jobs, like, self.counted)
+        parts = self.map(typed, doing, as_typed=as_typed)
         with serial_blas():
             if not self.counted:
-                return np.concatenate(list(self.map(typed, doing)))
+                return np.concatenate(list(parts))
             gathered, start = np.empty((self.n_rows, *like.shape[1:]), like.dtype), 0
-            for part in self.map(typed, doing):
+            for part in parts:
                 gathered[start : start + len(part)] = part
                 start += len(part)
             return gathered
@@ -136,59 +85,40 @@ class Parts:
         return list(map(Job, self.pieces, spans))
 
     def _run(self, task: Task[Outcome], jobs: list[Job], doing: str, as_typed: bool) -> Iterator[Outcome]:
+        runner = self.workers or Threads()
         with stage(doing, len(jobs)) as advance:
-            for outcome in self.runner.run(partial(_on_piece, task, as_typed, self.counted), jobs):
+            for outcome in runner.run(partial(_on_piece, task, as_typed, self.counted), jobs):
                 advance(1)
                 yield outcome
 
 
-def piece_rows(n_columns: int) -> int:
-    return max(1, PIECE_CELLS // max(n_columns, 1))
-
-
-def spans(n_rows: int, size: int) -> list[range]:
-    return [range(start, min(start + size, n_rows)) for start in range(0, max(n_rows, 1), size)]
-
-
-@contextmanager
-def placed_in_input(positions: range | Ints, file_name: str = "") -> Iterator[None]:
-    """A message that names a row of some part of the input names that row of the whole instead."""
-    try:
-        yield
-    except DataError as error:
-        pattern = re.escape(place(12345, None)).replace("12345", "([0-9]+)")
-        message = re.sub(pattern, lambda row: place(int(positions[int(row[1])]), None), str(error))
-        raise DataError(message if file_name in message else f"{file_name}: {message}") from None
+def span_of(chunk: Chunk) -> slice:
+    """Where the rows that a task is given lie in the input."""
+    assert isinstance(chunk.positions, range)
+    return slice(chunk.positions.start, chunk.positions.stop)
 
 
 def _on_piece(task: Task[Outcome], as_typed: bool, counted: bool, piece: object, span: range) -> Outcome:
     if isinstance(piece, Piece):
-        name, content = piece.name, piece.read(as_typed)
-    else:
-        name, (form, content, _) = "", open_input(piece, Reading())
-        if form == "sparse":
-            raise DataError(
-                "Dask's chunks must be dense. Reduce the columns first, or give one SciPy matrix."
-            )
-    length = length_of(content)
-    if counted and length != len(span):
+        chunk = piece.read(as_typed)
+    elif hasattr((chunk := read_object(piece)).cells, "nnz"):
+        raise DataError("Dask's chunks must be dense. Reduce the columns first, or give one SciPy matrix.")
+    if counted and chunk.n_rows != len(span):
         raise DataError(
-            f"A part of the input had {len(span):,} rows, and now has {length:,}. It is read several times, "
-            "so it must stay the same: save it, or persist it in Dask."
+            f"A part of the input had {len(span):,} rows, and now has {chunk.n_rows:,}. It is read several "
+            "times, so it must stay the same: save it, or persist it in Dask."
         )
-    with placed_in_input(range(span.start, span.start + length), name):
-        return task(content, span)
+    return task(replace(chunk, positions=range(span.start, span.start + chunk.n_rows)))
 
 
-def _among(rows: Ints, span: range) -> Ints:
+def _among(rows: Ints, span: range | slice) -> Ints:
     first, last = np.searchsorted(rows, (span.start, span.stop))
-    return rows[first:last] - span.start
+    return rows[first:last] - int(span.start)
 
 
-def _take(rows: Ints, content: Content, span: range) -> tuple[int, Content]:
-    length, own = length_of(content), _among(rows, span)
-    return length, rows_of(content, own[own < length])
+def _take(rows: Ints, chunk: Chunk) -> tuple[int, Chunk]:
+    return chunk.n_rows, chunk.take(_among(rows, span_of(chunk)))
 
 
-def _typed(task: Task[Any], like: Any, content: Content, span: range) -> Any:
-    return task(content, span).astype(like.dtype, copy=False) if length_of(content) else like
+def _in_type_of(like: Any, task: Task[Any], chunk: Chunk) -> Any:
+    return task(chunk).astype(like.dtype, copy=False) if chunk.n_rows else like

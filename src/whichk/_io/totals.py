@@ -1,48 +1,220 @@
-"""Rows that are sums of other rows, which would pass for huge outliers."""
+"""Rows of a text file or a sheet that are not data: remarks under the table, and totals.
+
+A remark is told by its words. A total is told by its numbers, since people and places are called Max and SD.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from whichk._arrays import Ints
-from whichk._table.reading.footer import TOTAL
+from whichk._arrays import Bools, Floats, Ints
+from whichk._errors import listed
+from whichk._io.chunk import Chunk
+from whichk._io.detection import detect_formats
+from whichk._io.header import PROBED_COLUMNS, Header, Row, is_blank, is_word, stripped
+from whichk._io.limits import LARGEST_NUMBER
+from whichk._io.notation import LONGEST_VALUE, parse_numbers
 
+END_ROWS = 40  # remarks, grand totals and other statistics stand among so many first or last rows
 ROUNDING = 2e-3  # totals are often summed before their parts are rounded
+UNLISTED_SHARE = 0.02  # a row that is called a total may include a few parts that the table leaves out
 FEWEST_PARTS = 4  # for a row with no label: among fewer, a sum may be chance
-MOST_SUBTOTALS = 2_000
-FIRST_SUBTOTAL_ROW = 10_000  # a report that has subtotals shows one by here
+LONGEST_RUN = 2_000  # of rows under one subtotal
+REPORT_ROWS = 10_000  # a report that has subtotals shows one by here
+STANDARD_ERRORS = 5  # by which a sample may miss a statistic of the whole
+
+_TOTAL = (
+    r"(?:^|\s)(?:(?:sub-?)?tota(?:l|ls|le|al|ux)|sum|summe|gesamt|insgesamt|suma|合计|合計|итого)(?:$|[\s:])"
+)
+_STATISTICS = {
+    "mean": rf"(?:grand|overall|column)?{_TOTAL}|overall|average|avg|mean",  # a total may hold means
+    "median": "median",
+    "min": "min|minimum",
+    "max": "max|maximum",
+    "sd": r"std|sd|std?\.? ?dev|standard deviation",
+    "count": "count",
+}
+_SUMMARY = re.compile("(?i)(?:" + "|".join(f"(?P<{k}>{words})" for k, words in _STATISTICS.items()) + r")\W*")
+_ROW_COUNT = re.compile(r"(?i)[(\[]?[0-9,]+ (?:rows?|records?)\b.*")
+_REMARK = re.compile(
+    r"(?i)^[*#©(`†]|^(?:sources?|notes?|generated|exported|copyright|end of)\b|: |(?:\S+ ){5}"
+)
 
 
-def total_rows(numbers: pl.DataFrame, words: pl.DataFrame) -> Ints:
-    """Labelled subtotals, and a first or last row that sums all the others."""
-    n_rows = len(numbers)
-    has_label = pl.any_horizontal(pl.all().str.contains(TOTAL))
-    recurring = words.width and words.head(FIRST_SUBTOTAL_ROW).select(has_label.any()).item()
-    labelled = words.select(has_label).to_series().arg_true().to_list() if recurring else []
-    found: list[int] = []
-    for row in labelled if len(labelled) <= MOST_SUBTOTALS else []:
-        start = found[-1] + 1 if found else 0
-        if _is_sum(numbers[row], numbers[start:row]):
-            found.append(row)
-    parts = numbers.filter(~np.isin(np.arange(n_rows), found)) if found else numbers
-    if len(parts) > FEWEST_PARTS and numbers.width > 1:
-        if n_rows - 1 not in found and _is_sum(parts.tail(1), parts.head(-1)):
-            found.append(n_rows - 1)
-        elif _is_sum(parts.head(1), parts.tail(-1)):
-            found.append(0)
-    return np.sort(np.array(found, dtype=np.int64))
+def footer_length(rows: list[Row], top: Header) -> int:
+    """How many of these last rows are blank or remarks."""
+    rows = stripped(rows)
+    end = len(rows)
+    while end > 0 and (not rows[end - 1] or _is_remark(rows[end - 1], rows[: end - 1], top)):
+        end -= 1
+    return len(rows) - end
 
 
-def _is_sum(row: pl.DataFrame, parts: pl.DataFrame) -> bool:
-    values = row.to_numpy()[0]
-    filled = np.isfinite(values) & (values != 0)
-    # A total outgrows its parts, which a glance at a few of them can disprove.
-    glimpsed = np.nan_to_num(np.abs(parts.head(50).to_numpy())).max(axis=0, initial=0)
-    if len(parts) < 2 or 3 * (np.abs(values) > glimpsed).sum() < max(1, filled.sum()):
+def footer_notes(footer: list[Row]) -> list[str]:
+    firsts = [next(cell.strip() for cell in row if cell.strip()) for row in footer if not is_blank(row)]
+    return [f"Remarks under the table are skipped, from {firsts[0][:40]!r} on."] if firsts else []
+
+
+def _is_remark(row: Row, before: list[Row], top: Header) -> bool:
+    words = [(j, cell) for j, cell in enumerate(row) if is_word(cell)]
+    n_filled = sum(map(bool, row))
+    if not words:
+        return n_filled == 1 and bool(_ROW_COUNT.fullmatch(row[0]))
+    column, label = words[0]
+    misplaced = column in top.numeric and top.width > 1
+    if n_filled == 1:
+        # A lone name may be a row of gaps, and a lone word on a short line may be a row that was cut.
+        if (
+            misplaced
+            or _REMARK.search(label)
+            or _ROW_COUNT.fullmatch(label)
+            or (len(row) < top.min_width and " " in label)
+        ):
+            return True
+    elif _SUMMARY.fullmatch(label):  # a whole row of the table is left for its numbers to decide
+        return not top.min_width <= len(row) <= top.width
+    elif _REMARK.search(row[0]) and len(words) == n_filled and top.numeric:
+        return True
+    # After an empty row, whatever does not look like the table's rows is a remark.
+    blank = next((i for i in reversed(range(len(before))) if not before[i]), None)
+    if blank is None or len(before) - blank > END_ROWS:
         return False
-    sums, largest = parts.sum().to_numpy()[0], parts.max().to_numpy()[0]
-    with np.errstate(invalid="ignore"):
-        summed = filled & (np.abs(values - sums) <= ROUNDING * np.abs(values))
-        return bool(
-            2 * summed.sum() >= max(filled.sum(), min(3, len(values) + 1))
-            and (summed & (values > 1.1 * largest)).any()
-        )
+    fitting = (other for other in (*before[blank + 1 :], row) if top.min_width <= len(other) <= top.width)
+    return all(2 * sum(map(bool, other)) <= top.min_width for other in fitting)
+
+
+def statistic_named(row: Sequence[str]) -> str | None:
+    words = (cell.strip()[:LONGEST_VALUE] for cell in row if cell.lstrip()[:1].isalpha())
+    return next((found.lastgroup for found in map(_SUMMARY.fullmatch, words) if found), None)
+
+
+def total_lines(chunk: Chunk, share: float = 1.0) -> tuple[int, ...]:
+    """The lines of rows that summarise others. `chunk` is the table, or its ends and a `share` of the rest."""
+    frame = chunk.cells[:, :PROBED_COLUMNS]
+    if chunk.lines is None or len(frame) < 3:
+        return ()
+    everything = np.arange(len(frame))
+    ends = np.union1d(everything[:END_ROWS], everything[-END_ROWS:])
+    formats = [found.format for found in detect_formats(frame[ends], chunk.separator)]
+    numeric = [j for j, written in enumerate(formats) if written.form == "number"]
+    if not numeric:
+        return ()
+
+    def numbers(rows: pl.DataFrame) -> Floats:
+        parsed = parse_numbers([rows.to_series(j) for j in numeric], [formats[j] for j in numeric])
+        values = pl.DataFrame(parsed).to_numpy()
+        return np.where(np.abs(values) < LARGEST_NUMBER, values, np.nan)
+
+    words = frame.drop(frame.columns[j] for j in numeric).select(pl.col(pl.String))
+    named = _named_rows(frame[ends], ends)
+    if len(frame) > REPORT_ROWS and not named and not _says_total(words.head(REPORT_ROWS)).any():
+        sizes = np.nan_to_num(np.abs(numbers(frame[ends])))
+        if not (sizes.max(axis=0) > 20 * np.median(sizes, axis=0)).any():  # as any sum of so many would be
+            return ()
+    values, labelled = numbers(frame), np.zeros(len(frame), bool) | _says_total(words)
+    plain = values[~labelled & ~np.isin(everything, list(named))]
+    found = [row for row, kind in named.items() if _is_statistic(values[row], kind, plain, share)]
+    for search in (_labelled_subtotals, _leading_subtotals, _grand_totals) if share == 1 else ():
+        for direction in (1, -1):  # a total may stand above its parts or below them
+            rest = np.delete(everything, found)[::direction]
+            found += rest[list(search(values[rest], labelled[rest]))].tolist()
+    return tuple(chunk.lines[sorted(found)].tolist())
+
+
+def total_notes(lines: tuple[int, ...]) -> tuple[str, ...]:
+    return (f"Totals of other rows are skipped: line {listed(lines, 5)}.",) if lines else ()
+
+
+def _named_rows(rows: pl.DataFrame, positions: Ints) -> dict[int, str]:
+    """The statistic that each row is named for. A word in several rows is a grade, such as "Average"."""
+    kinds = [statistic_named(row) for row in rows.select(pl.col(pl.String).fill_null("")).rows()]
+    pairs = zip(positions.tolist(), kinds, strict=False)
+    return {row: kind for row, kind in pairs if kind and (kinds.count(kind) <= 3 or row == positions[-1])}
+
+
+def _says_total(words: pl.DataFrame) -> Any:
+    if not words.width:
+        return np.False_
+    cells = pl.concat(words.get_columns()).str.contains("(?i)" + _TOTAL).fill_null(False)
+    return cells.to_numpy().reshape(words.width, -1).any(axis=0)
+
+
+def _is_statistic(row: Floats, kind: str, parts: Floats, share: float) -> bool:
+    """Whether every number is the named statistic, or half are sums. `parts` are a `share` of the table's."""
+    agreeing, summed = [], []
+    for value, column in zip(row, parts.T, strict=True):
+        if np.isnan(value) or len(x := column[~np.isnan(column)]) < 2:
+            continue
+        error = STANDARD_ERRORS * ((1 - share) / len(x)) ** 0.5
+        slack, beyond, count = error * x.std(), np.inf if error else 0, len(x) / share
+        low, high = {
+            "mean": (x.mean() - slack, x.mean() + slack),
+            "median": (np.median(x) - 2 * slack, np.median(x) + 2 * slack),
+            "min": (x.min() - beyond, x.min()),
+            "max": (x.max(), x.max() + beyond),
+            "sd": (x.std() - 2 * slack, x.std(ddof=1) + 2 * slack),
+            "count": (count * (1 - error), count * (1 + error)),
+        }[kind]
+        rounding = 0.51 * 10.0 ** -next((digits for digits in range(9) if round(value, digits) == value), 9)
+        agreeing.append(low - rounding <= value <= high + rounding)
+        if value:
+            is_large = (
+                not error or abs(value) > np.abs(x).max()
+            )  # a sample cannot tell a small sum from a row
+            summed.append(
+                is_large and abs(value - x.sum() / share) <= UNLISTED_SHARE * abs(value) + slack * count
+            )
+    return (any(agreeing) and all(agreeing)) or (kind == "mean" and 2 * sum(summed) >= max(1, len(summed)))
+
+
+def _is_sum(row: Floats, parts: Floats, *, labelled: bool = False) -> bool:
+    """In half of the columns, as others may hold rates. With no label it takes two, and must outgrow its parts."""
+    filled = np.nan_to_num(row) != 0
+    summed = filled & (np.abs(row - np.nansum(parts, axis=0)) <= ROUNDING * np.abs(row))
+    outgrows = summed & (row > 1.1 * np.nan_to_num(parts).max(axis=0, initial=0))
+    return bool(
+        2 * summed.sum() >= max(1, filled.sum()) and (labelled or (summed.sum() > 1 and outgrows.any()))
+    )
+
+
+def _labelled_subtotals(values: Floats, labelled: Bools) -> Iterator[int]:
+    rows = np.flatnonzero(labelled)[:LONGEST_RUN].tolist()
+    for row, end in zip(rows, [*rows[1:], len(values)], strict=False):
+        if _is_sum(values[row], values[row + 1 : end], labelled=True):
+            yield row
+
+
+def _leading_subtotals(values: Floats, _: Bools) -> list[int]:
+    """With no label they are believed only if their runs make up the table, apart from a grand total."""
+    for row in (0, 1):
+        found = []
+        while len(run := values[row + 1 : row + LONGEST_RUN]) > 1:
+            misses = np.abs(np.nancumsum(run, axis=0) - values[row]) / np.maximum(np.abs(values[row]), 1e-100)
+            length = 1 + int(np.fmin(misses, 10 * ROUNDING).sum(axis=1).argmin())
+            if not _is_sum(values[row], run[:length]):
+                break
+            found.append(row)
+            row += 1 + length
+        if len(found) > 1 and row >= len(values) - 1 >= FEWEST_PARTS * len(found):
+            return found
+    return []
+
+
+def _grand_totals(values: Floats, _: Bools) -> range:
+    """First rows, of which one is the sum of the rest, and any others are subtotals that add up to it."""
+    first = np.nan_to_num(values[:END_ROWS])
+    rests = np.nansum(values, axis=0) - np.cumsum(first, axis=0)
+    for count in range(1, min(END_ROWS, len(values) - FEWEST_PARTS) + 1):
+        block, rest = first[:count], rests[count - 1]
+        total = block[(np.abs(block - rest) <= ROUNDING * np.abs(rest)).sum(axis=1).argmax()]
+        multiples = (block / times for times in range(2, 5)) if count > 1 else [block]
+        if (
+            _is_sum(total, rest[None], labelled=True)
+            and _is_sum(total, values[count:])
+            and any(_is_sum(total, each, labelled=True) for each in multiples)
+        ):
+            return range(count)
+    return range(0)

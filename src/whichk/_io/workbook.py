@@ -2,41 +2,53 @@
 
 import io
 import logging
+import re
 import zipfile
+from dataclasses import replace
+from xml.etree import ElementTree
 
 import fastexcel
 import numpy as np
 import polars as pl
 
 from whichk._errors import DataError, did_you_mean, listed
-from whichk._io.chunk import Raw, tidy_names
+from whichk._io.chunk import Chunk, ReadOptions, tidy_names
 from whichk._io.delimited import without_blank_rows
+from whichk._io.detection import EXACT_WHOLE
 from whichk._io.files import Source, damaged
-from whichk._io.header import Row, find_top, is_blank
+from whichk._io.header import Row, find_header, is_blank
 from whichk._io.layout import TAIL_LINES
 from whichk._io.limits import MAX_EMPTY_CELLS, check_length, check_width
-from whichk._preprocessing.options import Reading
-from whichk._table.reading.footer import footer_length, footer_notes
+from whichk._io.totals import footer_length, footer_notes, total_lines, total_notes
 
 HEAD_ROWS = 200
 _FILLED_CELL = r' r="[A-Z]{1,3}[0-9]{1,10}"[^>/]*>'  # one that is only formatted ends in />
+_MERGED = r'mergeCell ref="([A-Z]{1,3})([0-9]{1,7}):[A-Z]{1,3}([0-9]{1,7})"'
+
+Merge = tuple[int, int, int]  # a column from the first that is used, and a first and a last row, all from 0
 
 # It warns of each empty column, which Python would print for want of a handler.
 logging.getLogger("fastexcel").addHandler(logging.NullHandler())
 
 
-def read_workbook(source: Source, reading: Reading) -> Raw:
+def read_workbook(source: Source, options: ReadOptions) -> Chunk:
     data = source.data[:]
     try:
-        if data.startswith(b"PK"):
-            _check_extents(data, source.name)
-        return _read(fastexcel.read_excel(data), source.name, reading)
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, pl.exceptions.PanicException) as error:
+        merges = _survey(data, source.name) if data.startswith(b"PK") else {}
+        return _read(fastexcel.read_excel(data), source.name, options, merges)
+    except (
+        fastexcel.FastExcelError,
+        zipfile.BadZipFile,
+        ElementTree.ParseError,
+        pl.exceptions.PanicException,
+    ) as error:
         raise damaged(f"{source.name} is locked by a password, is no workbook, or", error) from None
 
 
-def _read(book: fastexcel.ExcelReader, name: str, reading: Reading) -> Raw:
-    sheet, texts = _choose_sheet(book, name, reading.sheet)
+def _read(
+    book: fastexcel.ExcelReader, name: str, options: ReadOptions, merges: dict[str, list[Merge]]
+) -> Chunk:
+    sheet, texts = _choose_sheet(book, name, options.sheet)
     check_width(texts.width, name)
     blank_above = (
         int(texts.select(pl.any_horizontal(pl.all().is_not_null()).arg_max()).item() or 0)
@@ -48,22 +60,29 @@ def _read(book: fastexcel.ExcelReader, name: str, reading: Reading) -> Raw:
         raise DataError(
             f"Sheet {sheet!r} of {name} is empty. Name the one with the table (--sheet / sheet=)."
         )
-    top = find_top(rows, reading.header, loose=False)
+    top = find_header(rows, options.header, loose=False)
     tail = _rows(texts.slice(top.first_data).tail(TAIL_LINES))
     footer = footer_length(tail, top)
     n_rows = len(texts) - top.first_data - footer
     check_length(n_rows, name)
 
-    frame = _typed(book, sheet, top.first_data, n_rows)
+    frame = _unmerged(_typed(book, sheet, top.first_data, n_rows), merges.get(sheet, []), top.first_data)
     names = tidy_names(top.headings or [""] * top.width)
     frame.columns = names
     frame, lines = without_blank_rows(frame, np.arange(n_rows) + top.first_data + 1, top.headings)
     notes = top.notes(rows, list(range(1, len(rows) + 1)), "row") + footer_notes(tail[len(tail) - footer :])
-    if len(book.sheet_names) > 1 and reading.sheet is None:
+    if len(book.sheet_names) > 1 and options.sheet is None:
         others = listed([repr(other) for other in book.sheet_names if other != sheet], 5)
         notes.insert(0, f"The table is taken from sheet {sheet!r}, not {others} (--sheet / sheet=).")
     units = {column: unit for column, unit in zip(names, top.units, strict=False) if unit}
-    return Raw(frame, top.headings, lines, tuple(notes), units, may_hold_totals=True)
+    # A word among numbers makes text of them all. With no word, they were typed as text.
+    texts = frame.select(pl.col(pl.String))
+    mixed = frozenset(
+        each.name for each in texts if each.cast(pl.Float64, strict=False).count() < each.count()
+    )
+    chunk = Chunk(frame, top.headings, lines, units=units, untyped=mixed)
+    totals = total_lines(chunk)
+    return replace(chunk.without_totals(totals), notes=(*notes, *total_notes(totals)))
 
 
 def _choose_sheet(
@@ -107,7 +126,7 @@ def _typed(book: fastexcel.ExcelReader, sheet: str, start: int, n_rows: int) -> 
 
     columns, exact = load(None).get_columns(), None
     for position, column in enumerate(columns):
-        if column.dtype == pl.Float64 and ((column % 1 == 0) & (column.abs() < 2**53)).all():
+        if column.dtype == pl.Float64 and ((column % 1 == 0) & (column.abs() < EXACT_WHOLE)).all():
             columns[position] = column.cast(pl.Int64)  # a sheet has only floats, but shows 7 and not 7.0
         elif column.dtype == pl.Datetime and (column.dt.year() < 1900).all():
             columns[position] = column.cast(pl.Time)  # a bare time is stored as one on the sheets' day 0
@@ -123,27 +142,56 @@ def _typed(book: fastexcel.ExcelReader, sheet: str, start: int, n_rows: int) -> 
     return pl.DataFrame(columns)
 
 
-def _check_extents(data: bytes, name: str) -> None:
-    """One stray cell in a far corner would make calamine allocate the whole rectangle.
+def _unmerged(frame: pl.DataFrame, merges: list[Merge], start: int) -> pl.DataFrame:
+    """A cell that is merged downwards belongs to each of its rows."""
+    sources = {j: np.arange(len(frame)) for j, _, _ in merges if 0 <= j < frame.width}
+    for j, first, last in merges:
+        if j in sources and first >= start:
+            sources[j][first - start : last - start + 1] = first - start
+    return frame.with_columns(frame.to_series(j).gather(rows) for j, rows in sources.items())
 
-    The cells themselves are looked at, since the extent that a sheet states may be wrong.
+
+def _survey(data: bytes, name: str) -> dict[str, list[Merge]]:
+    """Each sheet's merged cells, which calamine does not hand on.
+
+    One stray cell in a far corner would make it allocate the whole rectangle, so that is refused here. The
+    cells themselves are looked at, since the extent that a sheet states may be wrong.
     """
-    archive = zipfile.ZipFile(io.BytesIO(data))
+    archive, merges = zipfile.ZipFile(io.BytesIO(data)), {}
     for member in archive.namelist():
         if not (member.startswith("xl/worksheets/") and member.endswith(".xml")):
             continue
-        markup = pl.Series([archive.read(member).decode("latin-1")])
-        places = markup.str.extract_all(_FILLED_CELL).explode().drop_nulls()
+        markup = archive.read(member).decode("latin-1")
+        places = pl.Series([markup]).str.extract_all(_FILLED_CELL).explode().drop_nulls()
         if not len(places):
             continue
-        rows = places.str.extract(r' r="[A-Z]+([0-9]+)').cast(pl.Int64)
-        letters = max(places.str.extract(' r="([A-Z]+)').unique(), key=_column_number)
-        last_row = rows.to_numpy().max()
-        if _column_number(letters) * last_row - len(places) > MAX_EMPTY_CELLS:
+        last_row = places.str.extract(r' r="[A-Z]+([0-9]+)').cast(pl.Int64).to_numpy().max()
+        letters = sorted(places.str.extract(' r="([A-Z]+)').unique(), key=_column_number)
+        if _column_number(letters[-1]) * last_row - len(places) > MAX_EMPTY_CELLS:
             raise DataError(
-                f"A sheet of {name} reaches to cell {letters}{last_row}, with more than the limit of "
+                f"A sheet of {name} reaches to cell {letters[-1]}{last_row}, with more than the limit of "
                 f"{MAX_EMPTY_CELLS:,} empty cells. Delete any stray cell out there, or save the table as CSV."
             )
+        if found := re.findall(_MERGED, markup):
+            left = _column_number(letters[0])
+            merges[_sheet_name(archive, member)] = [
+                (_column_number(column) - left, int(first) - 1, int(last) - 1)
+                for column, first, last in found
+            ]
+    return merges
+
+
+def _sheet_name(archive: zipfile.ZipFile, member: str) -> str:
+    parts = ("xl/_rels/workbook.xml.rels", "xl/workbook.xml")
+    if not set(parts) <= set(archive.namelist()):
+        return ""
+    links, book = (ElementTree.fromstring(archive.read(part)) for part in parts)
+    keys = {link.get("Id") for link in links if link.get("Target", "").endswith(member.removeprefix("xl/"))}
+    sheets = book.iterfind("{*}sheets/{*}sheet")
+    return next(
+        (each.get("name", "") for each in sheets if keys & {v for k, v in each.items() if k.endswith("}id")}),
+        "",
+    )
 
 
 def _column_number(letters: str) -> int:

@@ -1,1 +1,1 @@
-"""From an input to numbers: reading, column roles and the frozen recipe."""
+"""From cells to the numbers that are clustered: column roles, gaps and scaling, frozen in a recipe."""

@@ -1,71 +1,95 @@
 """Tables from arrays, sparse matrices and matrices of distances. Their columns are used whole."""
 
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from whichk._arrays import Floats
 from whichk._errors import DataError
+from whichk._io.chunk import Chunk
 from whichk._io.limits import check_length, check_width
-from whichk._preprocessing.cells import ArrayCells
-from whichk._preprocessing.fitting import BLOCK_CELLS, checked_weights, fit_recipe
-from whichk._preprocessing.options import Choices
-from whichk._preprocessing.recipe import Ingredient, Recipe
+from whichk._io.stream import Stream
+from whichk._preprocessing.cells import ALL_ROWS, ArrayCells, RowChoice
+from whichk._preprocessing.fitting import BLOCK_CELLS, fit_recipe, profile_rows
+from whichk._preprocessing.options import Choices, checked_weights
+from whichk._preprocessing.recipe import Feature, Projection, Recipe
 from whichk._preprocessing.table import Column, Table
 
 DISTANCE_TOLERANCE = 1e-4  # of the largest distance: float32 products, or a matrix saved to a few digits
 
 
-def array_table(matrix: Any, choices: Choices, name: str = "") -> Table:
-    check_width(matrix.shape[1], name or "The array")
-    return _whole_table(ArrayCells(matrix, [f"x{j}" for j in range(matrix.shape[1])]), choices, name)
+@dataclass(frozen=True, eq=False)
+class Projected:
+    """A sparse matrix that reads like the dense one of its projection."""
+
+    matrix: Any
+    projection: Projection
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.matrix.shape[0], self.projection.basis.shape[1]
+
+    def __getitem__(self, rows: RowChoice) -> Any:
+        return self.projection(self.matrix[rows])
 
 
-def sparse_table(data: Any, choices: Choices) -> Table:
-    from whichk._preprocessing.sparse import as_csr, sparse_projection
-
-    matrix = as_csr(data)
-    check_length(matrix.shape[0], "The matrix")
-    projection = sparse_projection(matrix, unit_rows=choices.metric == "cosine")
-    n_columns, kept = matrix.shape[1], projection.basis.shape[1]
-    if kept == n_columns:
-        note = f"The sparse matrix has only {n_columns} columns, so all are used exactly."
-        return _whole_table(ArrayCells(matrix, [f"x{j}" for j in range(kept)], projection), choices, "", note)
-    note = (
-        f"The sparse matrix's {n_columns:,} columns are projected on its {kept} leading singular directions. "
-        "For another number, reduce it first, as with scikit-learn's TruncatedSVD."
-    )
-    if choices.use or choices.ignore:
-        raise DataError("A wide sparse matrix is used whole. Select its columns first, as in X[:, keep].")
-    # All directions share one unit, and the weak ones must stay weak.
-    unscaled = Choices(weights=choices.weights, scale=choices.scale is True, metric=choices.metric)
-    return _whole_table(
-        ArrayCells(matrix, [f"direction {j + 1}" for j in range(kept)], projection), unscaled, "", note
-    )
-
-
-def _whole_table(cells: ArrayCells, choices: Choices, name: str, *notes: str) -> Table:
-    n_rows, n_columns = cells.array.shape
-    check_length(n_rows, name or "The array")
-    _, ignored, weight = choices.named_in(cells.names)
-    aside = {column: Column(column, "number", "ignored", "ignored as asked") for column in ignored}
+def array_table(chunk: Chunk, choices: Choices, name: str = "") -> Table:
+    subject, names, cells = name or "The array", chunk.names, ArrayCells(chunk)
+    check_width(len(names), subject)
+    check_length(chunk.n_rows, subject)
+    _, ignored, weight = choices.named_in(names)
+    aside = {column: Column(column, "number", "empty", "empty") for column in _empty_columns(cells)}
+    if len(aside) == len(names) > 0:
+        raise DataError(f"{subject} has only gaps in the columns to cluster on.")
+    aside |= {column: Column(column, "number", "ignored", "ignored as asked") for column in ignored}
     weights = choices.weights
     if weight is not None:
         aside[weight] = Column(weight, "number", "weight", "the rows' weights")
-        weights = cells.numbers([cells.names.index(weight)], slice(None))[:, 0]
-    used = tuple(Ingredient(column, j) for j, column in enumerate(cells.names) if column not in aside)
+        weights = cells.numbers([names.index(weight)], ALL_ROWS)[:, 0]
+    used = tuple(Feature(column, j) for j, column in enumerate(names) if column not in aside)
     if not used:
-        raise DataError(f"{name or 'The array'} has no column to cluster on.")
+        raise DataError(f"{subject} has no column to cluster on.")
     table = Table(
-        name,
-        n_rows,
-        tuple(aside.get(column) or Column(column, "number", "used") for column in cells.names),
-        Recipe(used, n_columns, choices.metric, projection=cells.projection),
+        Stream.of(chunk, name),
+        tuple(aside.get(column) or Column(column, "number", "used") for column in names),
+        Recipe(used, len(names), choices.metric),
         cells,
-        checked_weights(weights, n_rows, None),
-        notes=notes,
+        checked_weights(weights, chunk.n_rows, chunk),
+        notes=chunk.notes,
     )
     return fit_recipe(table, choices.scale, named=False, log=False)
+
+
+def _empty_columns(cells: ArrayCells) -> list[str]:
+    names = cells.chunk.names
+    suspects = np.flatnonzero(np.isnan(cells.numbers(range(len(names)), slice(1)))).tolist()
+    if not suspects:
+        return []
+    values = cells.numbers(suspects, profile_rows(cells.chunk.n_rows, len(names)))
+    return [names[suspects[j]] for j in np.flatnonzero(np.isnan(values).all(axis=0))]
+
+
+def sparse_table(matrix: Any, choices: Choices) -> Table:
+    from whichk._preprocessing.sparse import sparse_projection
+
+    check_length(matrix.shape[0], "The matrix")
+    projection = sparse_projection(matrix, unit_rows=choices.metric == "cosine")
+    n_columns, kept = matrix.shape[1], projection.basis.shape[1]
+    headings: tuple[str, ...] = ()
+    note = f"The sparse matrix has only {n_columns} columns, so all are used exactly."
+    if kept < n_columns:
+        if choices.use or choices.ignore:
+            raise DataError("A wide sparse matrix is used whole. Select its columns first, as in X[:, keep].")
+        headings = tuple(f"direction {j + 1}" for j in range(kept))
+        note = (
+            f"The sparse matrix's {n_columns:,} columns are projected on its {kept} leading singular directions. "
+            "For another number, reduce it first, as with scikit-learn's TruncatedSVD."
+        )
+        # All directions share one unit, and the weak ones must stay weak.
+        choices = replace(choices, scale=choices.scale is True)
+    table = array_table(Chunk(Projected(matrix, projection), headings, notes=(note,)), choices)
+    return replace(table, recipe=replace(table.recipe, n_input_columns=n_columns, projection=projection))
 
 
 def distance_table(matrix: Any, choices: Choices, name: str = "") -> Table:
@@ -80,11 +104,9 @@ def distance_table(matrix: Any, choices: Choices, name: str = "") -> Table:
     if choices.use or choices.ignore or choices.scale is True:
         raise DataError("use, ignore and scale do not apply to precomputed distances. Leave them out.")
     _check_distances(matrix)
-    cells = ArrayCells(matrix, [f"x{j}" for j in range(n_rows)])
-    recipe = Recipe(
-        tuple(Ingredient(column, j) for j, column in enumerate(cells.names)), n_rows, "precomputed"
-    )
-    return Table(name, n_rows, (), recipe, cells, checked_weights(choices.weights, n_rows, None))
+    chunk, no_columns = Chunk(matrix), Stream.of(Chunk(np.empty((n_rows, 0))), name)
+    recipe = Recipe(tuple(Feature(column, j) for j, column in enumerate(chunk.names)), n_rows, "precomputed")
+    return Table(no_columns, (), recipe, ArrayCells(chunk), checked_weights(choices.weights, n_rows, None))
 
 
 def _check_distances(matrix: Any) -> None:

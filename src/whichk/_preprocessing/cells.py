@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from whichk._arrays import Floats, Ints
-
-if TYPE_CHECKING:
-    import polars as pl
+from whichk._io.chunk import Chunk
 
 RowChoice = slice | Ints
 ALL_ROWS = slice(None)
@@ -20,22 +18,31 @@ class Levels(NamedTuple):
     names: list[str]
 
 
-class Projection(NamedTuple):
-    """Takes a block of a sparse matrix to a few dense columns."""
+class Unread(NamedTuple):
+    """The cells of one column that are neither numbers nor gaps."""
 
-    columns: Ints  # the matrix's columns that count
-    basis: Floats  # those columns × dense columns
+    cells: int
+    first: tuple[str, ...]  # a few, each with its place
 
-    def __call__(self, block: Any) -> Any:
-        return (block if block.shape[1] == len(self.columns) else block[:, self.columns]) @ self.basis
-
-    @classmethod
-    def exact(cls, n_columns: int) -> "Projection":
-        return cls(np.arange(n_columns), np.eye(n_columns))
+    def note(self, column: str) -> str:
+        count = (
+            "1 cell is not a number, and counts as a gap"
+            if self.cells == 1
+            else f"{self.cells:,} cells are not numbers, and count as gaps"
+        )
+        return (
+            f"In {column!r}, {count}: {', '.join(self.first)}{', …' if self.cells > len(self.first) else '.'}"
+        )
 
 
 class Cells(Protocol):
     """Columns are given by position."""
+
+    @property
+    def chunk(self) -> Chunk: ...
+
+    def like(self, chunk: Chunk) -> "Cells":
+        """Other rows of the same input, read as these are."""
 
     def numbers(self, columns: Sequence[int], rows: RowChoice) -> Floats:
         """Rows × columns, with NaN for gaps. It may be a view of the input, so is never written to."""
@@ -43,20 +50,20 @@ class Cells(Protocol):
     def levels(self, column: int, rows: RowChoice, known: Sequence[str] | None = None) -> Levels:
         """Codes into the sorted values that these rows hold, or into `known`, past whose end others fall."""
 
-    def as_typed(self) -> "pl.DataFrame":
-        """Every row and column as the input had it."""
+    def unread(self, column: int) -> Unread | None: ...
 
 
 @dataclass(frozen=True, eq=False)
 class ArrayCells:
-    """A two-dimensional array, memory map or CSR matrix, converted only a block at a time."""
+    """A matrix of numbers, converted only a block at a time."""
 
-    array: Any
-    names: list[str]
-    projection: Projection | None = None  # for a sparse matrix
+    chunk: Chunk
+
+    def like(self, chunk: Chunk) -> "ArrayCells":
+        return ArrayCells(chunk)
 
     def numbers(self, columns: Sequence[int], rows: RowChoice) -> Floats:
-        block = self.array[rows] if self.projection is None else self.projection(self.array[rows])
+        block = self.chunk.cells[rows]
         if list(columns) != list(range(block.shape[1])):
             block = block[:, columns]
         if hasattr(block, "filled"):  # a masked array
@@ -73,8 +80,5 @@ class ArrayCells:
             np.array([positions.get(name, len(names)) for name in spelled], np.int64)[inverse], names
         )
 
-    def as_typed(self) -> "pl.DataFrame":
-        import polars as pl
-
-        values = self.array if self.projection is None else self.projection(self.array)
-        return pl.from_numpy(np.asarray(values), schema=self.names, orient="row")
+    def unread(self, column: int) -> None:
+        return None

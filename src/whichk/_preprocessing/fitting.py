@@ -4,13 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from whichk._arrays import Floats, Ints
+from whichk._arrays import Floats
 from whichk._errors import DataError
 from whichk._preprocessing.cells import ALL_ROWS, RowChoice
 from whichk._preprocessing.options import Scale
-from whichk._preprocessing.recipe import place
 from whichk._preprocessing.scaling import Moments, Preparation, block_moments, choose_preparation, z_scores
-from whichk._preprocessing.store import Batch, InMemory, Store
+from whichk._preprocessing.store import Batch, Store
 from whichk._preprocessing.table import Table
 
 # A spread from 20,000 rows is good to 0.5%; wide tables get fewer rows, but never under the floor.
@@ -36,7 +35,7 @@ def fit_recipe(table: Table, scale: Scale, *, named: bool, log: bool) -> Table:
     if table.weights is not None and not table.weights.all():
         weighted = np.flatnonzero(table.weights)
         rows = weighted[profile_rows(len(weighted), width)]
-    values, complete = recipe.with_gaps(table.cells, rows, table.lines)
+    values, complete = recipe.with_gaps(table.cells, rows)
     if not complete and np.isnan(values).all():
         raise DataError(f"{table.name or 'The table'} has only gaps in the columns to cluster on.")
     cosine = recipe.metric == "cosine"
@@ -44,7 +43,7 @@ def fit_recipe(table: Table, scale: Scale, *, named: bool, log: bool) -> Table:
         weights = np.ones(len(values)) if table.weights is None else table.weights[rows]
         steps = choose_preparation(values, weights, recipe.indicators, named=named, log=log)
     elif scale and scale != "auto":
-        steps = exact_z_scores(InMemory(table))
+        steps = exact_z_scores(Store(table))
     else:
         steps = Preparation(unit_length=cosine)
     donors = values if complete else _without_gaps(values)
@@ -61,28 +60,6 @@ def fit_recipe(table: Table, scale: Scale, *, named: bool, log: bool) -> Table:
     return replace(table, columns=columns, recipe=replace(recipe, steps=steps, donors=np.array(donors)))
 
 
-def checked_weights(given: object, n_rows: int, lines: Ints | None) -> Floats | None:
-    if given is None:
-        return None
-    try:
-        weights = np.array(given, dtype=np.float64)
-    except (TypeError, ValueError):
-        raise DataError("The weights must be a column's name, or a number for each row.") from None
-    if weights.shape != (n_rows,):
-        raise DataError(
-            f"There are {n_rows:,} rows, but the weights have shape {weights.shape}. Give one a row."
-        )
-    if (bad := ~np.isfinite(weights) | (weights < 0)).any():
-        row = int(bad.argmax())
-        value = "missing" if np.isnan(weights[row]) else f"{weights[row]:g}"
-        raise DataError(
-            f"The weight in {place(row, lines)} is {value}. Weights must be finite, and 0 or more."
-        )
-    if not weights.any():
-        raise DataError("All the weights are zero. At least one row needs a positive weight.")
-    return weights
-
-
 def exact_z_scores(store: Store) -> Preparation:
     recipe = store.table.recipe
     blocks = store.map(_batch_moments, "Measuring the columns")
@@ -91,7 +68,7 @@ def exact_z_scores(store: Store) -> Preparation:
 
 def _batch_moments(batch: Batch) -> Moments:
     table = batch.table
-    return block_moments(table.recipe.with_gaps(table.cells, batch.rows, table.lines)[0], batch.weights)
+    return block_moments(table.recipe.with_gaps(table.cells, batch.rows)[0], batch.weights)
 
 
 def _without_gaps(values: Floats) -> Floats:

@@ -1,143 +1,181 @@
 """Tables from files and data frames, whose columns must first be understood."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import polars as pl
 
-from whichk._arrays import Floats, Ints
-from whichk._errors import DataError, listed
-from whichk._io.chunk import Raw
-from whichk._io.detection import Detected, detect_spellings
+from whichk._arrays import Floats
+from whichk._errors import DataError, did_you_mean, listed
+from whichk._io.chunk import CellFormat, Chunk
+from whichk._io.detection import TOP_RATING, Detected, detect_formats
+from whichk._io.frames import flattened
 from whichk._io.limits import MAX_INDICATORS, check_length, check_width
-from whichk._io.notation import Spelling
-from whichk._io.totals import total_rows
+from whichk._io.notation import DASHES
+from whichk._io.stream import Stream
+from whichk._preprocessing import vocabulary as says
 from whichk._preprocessing.cells import ALL_ROWS
-from whichk._preprocessing.fitting import checked_weights, fit_recipe, profile_rows
-from whichk._preprocessing.frame_cells import FrameCells, flattened, parse_numbers, unread_rows
-from whichk._preprocessing.options import Choices, Reading
+from whichk._preprocessing.fitting import fit_recipe, profile_rows
+from whichk._preprocessing.frame_cells import FrameCells
+from whichk._preprocessing.options import Choices, checked_weights
 from whichk._preprocessing.profile import Profile, profile_columns
-from whichk._preprocessing.recipe import Ingredient, Recipe, place
+from whichk._preprocessing.recipe import Feature, Recipe
 from whichk._preprocessing.roles import INDEX, judge_columns
 from whichk._preprocessing.selection import names_differ, row_names, select_columns
 from whichk._preprocessing.table import Column, Table
 
-NAMED_CELLS = 3
+ZERO_DASH_SHARE = 0.05  # fewer are more likely answers that are missing
 
 
-def frame_table(raw: Raw, choices: Choices, name: str = "", reading: Reading | None = None) -> Table:
+def frame_table(chunk: Chunk, choices: Choices, name: str = "") -> Table:
     subject = name or "The table"
-    check_width(raw.frame.width, subject)
-    check_length(len(raw.frame), subject)
-    skipped = _skipped_lines(raw)
-    raw, frame, detected = parse_table(raw)
-    check_length(len(frame), subject)
-    use, ignore, weight = choices.named_in(frame.columns)
-    profiles = profile_columns(frame[profile_rows(*frame.shape)], detected)
-    n_own = len(profiles) - raw.n_index
-    judged = (
-        judge_columns(profiles[:n_own], raw.categories, headed=bool(raw.headings)) + [INDEX] * raw.n_index
-    )
+    check_width(chunk.cells.width, subject)
+    check_length(chunk.n_rows, subject)
+    cells, detected = _parsed(chunk)
+    names, headed = cells.frame.columns, bool(chunk.headings)
+    if choices.weights is None:
+        choices = replace(choices, weights=chunk.weights)
+    use, ignore, weight = choices.named_in(names)
+    profiles = profile_columns(cells.frame[profile_rows(*cells.frame.shape)], detected)
+    own = profiles[: len(profiles) - chunk.n_index]
+    judged = judge_columns(own, chunk.categories, headed=headed) + [INDEX] * chunk.n_index
     columns, selection_notes = select_columns(profiles, judged, use, ignore, weight, subject)
-    columns = [replace(column, unit=column.unit or raw.units.get(column.name, "")) for column in columns]
+    columns = [replace(column, unit=column.unit or chunk.units.get(column.name, "")) for column in columns]
 
-    literal = use if choices.scale else set(frame.columns)
-    spellings = tuple(
-        _final_spelling(p, column, p.name in literal) for p, column in zip(profiles, columns, strict=True)
+    literal = use if choices.scale else set(names)
+    cells = cells.read_as(
+        [_final_format(p, c, p.name in literal) for p, c in zip(profiles, columns, strict=True)]
     )
-    cells = FrameCells(frame, spellings, raw)
-    recipe = Recipe(
-        _ingredients(columns, cells), frame.width, choices.metric, bool(raw.headings), reading or Reading()
-    )
-    weights = (
-        choices.weights if weight is None else cells.numbers([frame.columns.index(weight)], ALL_ROWS)[:, 0]
-    )
-    notes = (*raw.notes, *skipped, *selection_notes, *_cell_notes(columns, detected, cells))
+    weights = choices.weights if weight is None else cells.numbers([names.index(weight)], ALL_ROWS)[:, 0]
+    marks = {found.mark for found in detected} - {""} or {"," if chunk.separator == ";" else "."}
     table = Table(
-        name,
-        len(frame),
+        Stream.of(chunk, name),
         tuple(columns),
-        recipe,
+        Recipe(_features(columns, cells), len(names), choices.metric, headed),
         cells,
-        checked_weights(weights, len(frame), raw.lines),
-        row_names(columns, profiles),
-        raw.lines,
-        notes,
+        checked_weights(weights, chunk.n_rows, chunk),
+        row_names(columns, profiles, judged),
+        (*chunk.notes, *_skipped_lines(chunk), *selection_notes, *_cell_notes(columns, detected, cells)),
+        "," if chunk.separator and marks == {","} else ".",
     )
     return fit_recipe(table, choices.scale, named=names_differ(columns), log=True)
 
 
-def parse_table(raw: Raw) -> tuple[Raw, pl.DataFrame, list[Detected]]:
-    """Without its totals: the table, its flat frame with numbers parsed, and how each column was written."""
-    frame = flattened(raw.frame)
-    detected = detect_spellings(frame, profile_rows(*frame.shape), raw.decimal)
-    columns = frame.get_columns()
-    numeric = [j for j, found in enumerate(detected) if found.spelling.form == "number"]
-    numbers = parse_numbers([columns[j] for j in numeric], [detected[j].spelling for j in numeric])
-    for j, parsed in zip(numeric, numbers, strict=True):
-        if not columns[j].dtype.is_integer():  # long IDs would lose digits as floats
-            columns[j] = parsed
-    frame = pl.DataFrame(columns)
-    if raw.may_hold_totals and numbers and raw.lines is not None:
-        totals = total_rows(pl.DataFrame(numbers), frame.select(pl.col(pl.String)))
-        if len(totals):
-            note = f"Totals of other rows are skipped: line {listed([str(line) for line in raw.lines[totals]], 5)}."
-            retyped = raw.retyped and partial(_retyped_without, raw, totals)
-            raw = replace(
-                raw,
-                frame=_without(raw.frame, totals),
-                lines=np.delete(raw.lines, totals),
-                notes=(*raw.notes, note),
-                retyped=retyped,
-            )
-            frame = _without(frame, totals)
-    return raw, frame, detected
-
-
-def frame_matrix(raw: Raw) -> Floats:
+def frame_matrix(chunk: Chunk) -> Floats:
     """A matrix of distances, less any column that names the rows."""
-    _, frame, detected = parse_table(replace(raw, may_hold_totals=False))
-    numeric = [
-        column for column, found in zip(frame, detected, strict=True) if found.spelling.form == "number"
+    cells, _ = _parsed(chunk)
+    numeric = [j for j, written in enumerate(cells.formats) if written.form == "number"]
+    if not numeric:
+        return np.empty((chunk.n_rows, 0))
+    return cells.numbers(numeric[1:] if len(numeric) == chunk.n_rows + 1 else numeric, ALL_ROWS)
+
+
+def match_frame(chunk: Chunk, recipe: Recipe) -> tuple[FrameCells, list[int]]:
+    """New rows' cells, and the position there of each of the recipe's features."""
+    typed = flattened(chunk.cells)
+    named = recipe.by_name and bool(chunk.headings)
+    positions = _by_name(typed.columns, recipe) if named else recipe.positions_among(typed.width)
+    # A whole file may have another decimal mark than the first; a part is too small to show its own.
+    is_file = chunk.lines is not None and chunk.positions is None and chunk.n_rows
+    detected = detect_formats(typed[profile_rows(*typed.shape)], chunk.separator) if is_file else []
+    formats = [CellFormat()] * typed.width
+    for item, j in zip(recipe.features, positions, strict=True):
+        formats[j] = item.format or CellFormat("number")
+        if detected and detected[j].settled:
+            formats[j] = replace(formats[j], decimal=detected[j].format.decimal)
+    cells = FrameCells.of(chunk, typed, formats)
+    for item, j in zip(recipe.features, positions, strict=True):
+        if (
+            item.levels is None
+            and (unread := cells.unread(j))
+            and np.isnan(cells.numbers([j], ALL_ROWS)).all()
+        ):
+            raise DataError(
+                f"Column {typed.columns[j]!r} has {unread.first[0]} of the new rows. "
+                "Write it as it is written in the clustered table."
+            )
+    return cells, positions
+
+
+def _by_name(names: list[str], recipe: Recipe) -> list[int]:
+    positions = {name.casefold(): j for j, name in enumerate(names)} | {
+        name: j for j, name in enumerate(names)
+    }
+    found = {
+        item.name: positions.get(item.name, positions.get(item.name.casefold())) for item in recipe.features
+    }
+    if missing := [name for name, position in found.items() if position is None]:
+        hint = did_you_mean(missing[0], set(names) - set(found))
+        raise DataError(
+            f"The new rows lack {listed([repr(name) for name in missing], 5)}, which clustering used.{hint}"
+        )
+    return [position for position in found.values() if position is not None]
+
+
+def _parsed(chunk: Chunk) -> tuple[FrameCells, list[Detected]]:
+    typed = flattened(chunk.cells)
+    sample = typed[profile_rows(*typed.shape)]
+    detected = detect_formats(sample, chunk.separator)
+    cells = FrameCells.of(chunk, typed, [found.format for found in detected])
+    for j in _dashed_counts(sample, cells):
+        detected[j] = detected[j]._replace(format=replace(detected[j].format, dash_is_zero=True))
+    return cells.read_as([found.format for found in detected]), detected
+
+
+def _dashed_counts(sample: pl.DataFrame, cells: FrameCells) -> list[int]:
+    """The columns in which a dash means none: counts with many dashes, where a zero is never written."""
+    texts = [
+        j for j, dtype in enumerate(sample.dtypes) if dtype == pl.String and cells.formats[j].form != "date"
     ]
-    values = pl.DataFrame(numeric[1:] if len(numeric) == len(frame) + 1 else numeric).to_numpy()
-    return np.asarray(values, dtype=np.float64)
-
-
-def _skipped_lines(raw: Raw) -> list[str]:
-    """After such a line, the labels no longer count as the file's lines do."""
-    if raw.lines is None or raw.is_sample or raw.lines[-1] - raw.lines[0] < len(raw.lines):
+    shares = sample[:, texts].select(pl.all().str.strip_chars().is_in(DASHES).mean()).row(0) if texts else ()
+    dashed = {
+        j: share
+        for j, share in zip(texts, shares, strict=True)
+        if share and cells.formats[j].form == "number"
+    }
+    if not dashed or max(dashed.values()) < ZERO_DASH_SHARE:
         return []
-    before = np.flatnonzero(np.diff(raw.lines) > 1)
+    values = cells.numbers(list(dashed), profile_rows(*cells.frame.shape))
+    found = []
+    for j, column in zip(dashed, values.T, strict=True):
+        counts, times = np.unique(column[~np.isnan(column)], return_counts=True)
+        is_whole = len(counts) and 0 < counts[0] <= counts[-1] < np.inf and not (counts % 1).any()
+        # Nobody has no age, and ratings start from 1 too, but seldom peak there.
+        is_measure = says.NEVER_ZERO.intersection(says.words_of(sample.columns[j]))
+        if is_whole and not is_measure and (counts[-1] > TOP_RATING or counts[times.argmax()] == 1):
+            found.append(j)
+    return [] if (values == 0).any() else found
+
+
+def _skipped_lines(chunk: Chunk) -> list[str]:
+    """After such a line, the labels no longer count as the file's lines do. Totals have their own note."""
+    lines = chunk.lines
+    if lines is None or chunk.positions is not None or lines[-1] - lines[0] < len(lines):
+        return []
+    totals = np.zeros(len(lines) + 1, np.int64)
+    if chunk.totals is not None:
+        np.add.at(totals, chunk.totals[0] - np.arange(len(chunk.totals[0])), 1)
+    skipped = np.diff(lines) - 1 - totals[1:-1]
+    before = np.flatnonzero(skipped)
     is_tall = pl.any_horizontal(
         pl.lit(False), pl.col(pl.String).str.contains("\n", literal=True).fill_null(False)
     )
-    before = before[~raw.frame[before].with_columns(is_tall.alias(""))[""].to_numpy()]
+    before = before[~chunk.cells[before].with_columns(is_tall.alias(""))[""].to_numpy()]
     if not len(before):
         return []
-    count, first = (raw.lines[before + 1] - raw.lines[before] - 1).sum(), raw.lines[before[0]] + 1
+    count, first = skipped[before].sum(), lines[before[0]] + 1
     if count == 1:
         return [f"Line {first} holds no data, and is skipped."]
     return [f"{count:,} lines among the rows hold no data, and are skipped; the first is line {first}."]
 
 
-def _without(frame: pl.DataFrame, rows: Ints) -> pl.DataFrame:
-    return frame.filter(~np.isin(np.arange(len(frame)), rows))
+def _final_format(p: Profile, column: Column, literal: bool) -> CellFormat:
+    written = replace(p.detected.format, gap_code=None if literal else p.gap_code)
+    return replace(written, form="number") if column.kind == "number" and p.form == "text" else written
 
 
-def _retyped_without(raw: Raw, rows: Ints) -> pl.DataFrame:
-    assert raw.retyped is not None
-    return _without(raw.retyped(), rows)
-
-
-def _final_spelling(p: Profile, column: Column, literal: bool) -> Spelling:
-    spelling = replace(p.detected.spelling, gap_code=None if literal else p.gap_code)
-    return replace(spelling, form="number") if column.kind == "number" and p.form == "text" else spelling
-
-
-def _ingredients(columns: list[Column], cells: FrameCells) -> tuple[Ingredient, ...]:
-    ingredients, indicators = [], 0
+def _features(columns: list[Column], cells: FrameCells) -> tuple[Feature, ...]:
+    features, indicators = [], 0
     for j, column in enumerate(columns):
         if column.role != "used":
             continue
@@ -149,42 +187,28 @@ def _ingredients(columns: list[Column], cells: FrameCells) -> tuple[Ingredient, 
                 f"the limit of {MAX_INDICATORS:,} one-hot columns. Group rare values, or leave it out "
                 "(--ignore / ignore=)."
             )
-        ingredients.append(Ingredient(column.name, j, cells.spellings[j], levels))
-    return tuple(ingredients)
+        features.append(Feature(column.name, j, cells.formats[j], levels))
+    return tuple(features)
 
 
 def _cell_notes(columns: list[Column], detected: list[Detected], cells: FrameCells) -> list[str]:
     """What was assumed about the used columns' cells, and which could not be read."""
     used = [j for j, column in enumerate(columns) if column.role == "used" and column.kind == "number"]
     notes = [detected[j].note for j in used if detected[j].note]
-    if commas := [
-        columns[j].name for j in used if cells.spellings[j].decimal == "," and not detected[j].note
-    ]:
+    if commas := [columns[j].name for j in used if cells.formats[j].decimal == "," and not detected[j].note]:
         notes.append(f"Commas are read as decimal marks in {listed(commas, 5)}.")
-    typed = cells.raw.frame.schema
+    if zeros := [columns[j].name for j in used if cells.formats[j].dash_is_zero]:
+        notes.append(f"A dash is read as 0 in {listed(zeros, 5)}. If it marks a gap, empty those cells.")
     for j in used:
-        name, spelling = columns[j].name, cells.spellings[j]
-        if spelling.gap_code is not None:
+        name, written = columns[j].name, cells.formats[j]
+        if written.gap_code is not None:
             notes.append(
-                f"In {name!r}, {spelling.gap_code:g} marks a gap (--use / use= keeps it as a number)."
+                f"In {name!r}, {written.gap_code:g} marks a gap (--use / use= keeps it as a number)."
             )
-        if spelling.date_format.startswith(("%d", "%m")) and "%m" in spelling.date_format:
-            first = "day" if spelling.date_format[1] == "d" else "month"
+        if written.date_format.startswith(("%d", "%m")) and "%m" in written.date_format:
+            first = "day" if written.date_format[1] == "d" else "month"
             notes.append(f"Dates in {name!r} are read {first} first. To be sure, save them as 2024-01-31.")
-        if typed.get(name) == pl.String and not cells.raw.is_sample:
-            [parsed] = parse_numbers([cells.frame.to_series(j)], [spelling])
-            notes += _unread(cells.raw.frame[name], parsed, cells.raw.lines)
+        # Those of a streamed input are counted as it passes.
+        if cells.chunk.positions is None and (unread := cells.unread(j)):
+            notes.append(unread.note(name))
     return notes
-
-
-def _unread(typed: pl.Series, parsed: pl.Series, lines: Ints | None) -> list[str]:
-    rows = unread_rows(typed, parsed)
-    if not len(rows):
-        return []
-    named = ", ".join(f"{typed[row][:30]!r} in {place(row, lines)}" for row in rows[:NAMED_CELLS])
-    count = (
-        "1 cell is not a number, and counts as a gap"
-        if len(rows) == 1
-        else f"{len(rows):,} cells are not numbers, and count as gaps"
-    )
-    return [f"In {typed.name!r}, {count}: {named}{', …' if len(rows) > NAMED_CELLS else '.'}"]

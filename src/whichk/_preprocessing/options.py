@@ -1,22 +1,18 @@
-"""What the user may say about an input."""
+"""What the user may say about the columns and the rows' weights."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
+from whichk._arrays import Floats
 from whichk._errors import DataError, did_you_mean, listed
+from whichk._io.chunk import Chunk
 from whichk._rows.points import Metric
 
 Scale = Literal["auto"] | bool
-
-
-@dataclass(frozen=True)
-class Reading:
-    """Overrides for finding the table in a file; None leaves the matter to the reader."""
-
-    sheet: str | int | None = None  # a name, or a position from 1
-    sep: str | None = None
-    encoding: str | None = None
-    header: bool | None = None
+ColumnNames = str | int | Iterable[str | int] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,3 +52,30 @@ def _find_column(typed: str | int, names: list[str], option: str) -> str:
         return alike[0]
     hint = did_you_mean(str(typed), names) or f" The columns are {listed(names, 12)}."
     raise DataError(f"There is no column {typed!r} ({option}).{hint}")
+
+
+def column_names(given: ColumnNames) -> tuple[str | int, ...]:
+    if given is None:
+        return ()
+    return tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
+
+
+def checked_weights(given: object, n_rows: int, chunk: Chunk | None) -> Floats | None:
+    if given is None:
+        return None
+    try:
+        weights = np.array(given, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise DataError("The weights must be a column's name, or a number for each row.") from None
+    if weights.shape != (n_rows,):
+        raise DataError(
+            f"There are {n_rows:,} rows, but the weights have shape {weights.shape}. Give one a row."
+        )
+    if (bad := ~np.isfinite(weights) | (weights < 0)).any():
+        row = int(bad.argmax())
+        value = "missing" if np.isnan(weights[row]) else f"{weights[row]:g}"
+        place = (chunk or Chunk(weights)).place(row)
+        raise DataError(f"The weight in {place} is {value}. Weights must be finite, and 0 or more.")
+    if not weights.any():
+        raise DataError("All the weights are zero. At least one row needs a positive weight.")
+    return weights

@@ -30,7 +30,7 @@ class Profile:
 
     @property
     def form(self) -> str:
-        return self.detected.spelling.form
+        return self.detected.format.form
 
     @cached_property
     def words(self) -> list[str]:
@@ -65,7 +65,7 @@ class Profile:
 
 def profile_columns(sample: pl.DataFrame, detected: list[Detected]) -> list[Profile]:
     """`sample` has its numbers parsed already."""
-    numeric = [found.spelling.form == "number" for found in detected]
+    numeric = [found.format.form == "number" for found in detected]
     others = [column.name for column, number in zip(sample, numeric, strict=True) if not number]
     facts = _text_facts(sample[others]) if others else {}
     return [

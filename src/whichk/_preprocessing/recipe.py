@@ -1,22 +1,19 @@
-"""The frozen steps from rows to numbers: the same for every method, and for new rows."""
+"""The frozen steps from cells to numbers: the same for every method, and for new rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
 
 import numpy as np
 
 from whichk._arrays import Bools, Floats, Ints, kernel_form
 from whichk._errors import DataError
+from whichk._io.chunk import CellFormat, ReadOptions
 from whichk._io.limits import LARGEST_NUMBER
-from whichk._preprocessing.cells import ALL_ROWS, Cells, Projection, RowChoice
-from whichk._preprocessing.options import Reading
+from whichk._preprocessing.cells import Cells, RowChoice
 from whichk._preprocessing.scaling import Preparation
 from whichk._rows.points import Metric
-
-if TYPE_CHECKING:
-    from whichk._io.notation import Spelling
 
 INDICATOR = 0.5**0.5  # two rows that differ in one category are then 1 apart: simple matching
 FILL_BLOCK_ROWS = 4096  # bounds the block of distances to the donors
@@ -29,12 +26,12 @@ class Measured(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Ingredient:
+class Feature:
     """An input column that is clustered on."""
 
     name: str
     position: int
-    spelling: "Spelling | None" = None  # how its cells are written; None in an array
+    format: CellFormat | None = None  # None in an array
     levels: tuple[str, ...] | None = None  # a category's values, each of which becomes a column
 
     @property
@@ -43,12 +40,27 @@ class Ingredient:
 
 
 @dataclass(frozen=True, eq=False)
+class Projection:
+    """Takes a block of a sparse matrix to a few dense columns."""
+
+    columns: Ints  # the matrix's columns that count
+    basis: Floats  # those columns × dense columns
+
+    def __call__(self, block: Any) -> Any:
+        return (block if block.shape[1] == len(self.columns) else block[:, self.columns]) @ self.basis
+
+    @classmethod
+    def exact(cls, n_columns: int) -> "Projection":
+        return cls(np.arange(n_columns), np.eye(n_columns))
+
+
+@dataclass(frozen=True, eq=False)
 class Recipe:
-    ingredients: tuple[Ingredient, ...]
+    features: tuple[Feature, ...]
     n_input_columns: int
     metric: Metric = "euclidean"
     by_name: bool = False  # whether new rows are matched by column name rather than by position
-    reading: Reading = Reading()  # noqa: RUF009  it is frozen
+    read_options: ReadOptions = ReadOptions()  # noqa: RUF009  it is frozen
     projection: Projection | None = None  # for sparse input
     steps: Preparation = Preparation()  # noqa: RUF009  it is frozen
     donors: Floats | None = None  # measured rows with no gap; a gap takes the value of the nearest
@@ -58,21 +70,19 @@ class Recipe:
         """The names of the measured columns; a category gives "sex=male" and so on."""
         return [
             item.name if level is None else f"{item.name}={level}"
-            for item in self.ingredients
+            for item in self.features
             for level in item.levels or (None,)
         ]
 
     @cached_property
     def sources(self) -> list[str]:
         """The input column behind each measured column."""
-        return [item.name for item in self.ingredients for _ in range(item.width)]
+        return [item.name for item in self.features for _ in range(item.width)]
 
     @cached_property
     def indicators(self) -> Bools:
         """Which measured columns are levels of a category."""
-        return np.array(
-            [item.levels is not None for item in self.ingredients for _ in range(item.width)], bool
-        )
+        return np.array([item.levels is not None for item in self.features for _ in range(item.width)], bool)
 
     @property
     def preparation(self) -> str:
@@ -83,28 +93,34 @@ class Recipe:
         """Measured rows in the space that is clustered, in kernel form."""
         return self.steps(measured)
 
-    def measure(self, new_rows: object) -> Measured:
-        """Other rows with the same columns: a path, an array, a sparse matrix, a frame or a batch."""
-        from whichk._preprocessing.new_rows import match_columns
+    @property
+    def needs_text(self) -> bool:
+        """Whether a reader must leave numbers as text, since 1.234 is over a thousand."""
+        return any(item.format is not None and item.format.decimal == "," for item in self.features)
 
-        cells, positions, lines = match_columns(new_rows, self)
-        moved = tuple(replace(item, position=p) for item, p in zip(self.ingredients, positions, strict=True))
-        return replace(self, ingredients=moved).measure_cells(cells, ALL_ROWS, lines)
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data, as JSON holds it."""
+        return dict(_plain(self))
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> "Recipe":
+        recipe: Recipe = _restored(cls, saved)
+        return recipe
 
     def positions_among(self, width: int) -> list[int]:
-        """The ingredients' places in unnamed rows, which hold all the input's columns or only the used."""
+        """The features' places in unnamed rows, which hold all the input's columns or only the used."""
         if width == self.n_input_columns:
-            return [item.position for item in self.ingredients]
-        if width == len(self.ingredients) and self.projection is None:
+            return [item.position for item in self.features]
+        if width == len(self.features) and self.projection is None:
             return list(range(width))
-        counts = {self.n_input_columns} | ({len(self.ingredients)} if self.projection is None else set())
+        counts = {self.n_input_columns} | ({len(self.features)} if self.projection is None else set())
         needed = " or ".join(f"{count:,}" for count in sorted(counts))
         raise DataError(
             f"The new rows have {width:,} columns, but need {needed}, in the order of the clustered table."
         )
 
-    def measure_cells(self, cells: Cells, rows: RowChoice, lines: Ints | None = None) -> Measured:
-        values, finite = self.with_gaps(cells, rows, lines)
+    def measure(self, cells: Cells, rows: RowChoice) -> Measured:
+        values, finite = self.with_gaps(cells, rows)
         usable, gaps = np.ones(len(values), dtype=bool), None
         if not finite and (missing := np.isnan(values)).any():
             gaps = missing
@@ -115,22 +131,22 @@ class Recipe:
         return Measured(kernel_form(values), usable, gaps)
 
     def mostly_known(self, gaps: Bools) -> Bools:
-        """The rows that have at least half of their ingredients."""
-        enough: Bools = 2 * self.by_ingredient(gaps).sum(axis=1) <= len(self.ingredients)
+        """The rows that have at least half of their features."""
+        enough: Bools = 2 * self.by_feature(gaps).sum(axis=1) <= len(self.features)
         return enough
 
-    def by_ingredient(self, gaps: Bools) -> Bools:
+    def by_feature(self, gaps: Bools) -> Bools:
         """A category is one column, however many levels it has."""
-        return gaps[:, np.cumsum([0] + [item.width for item in self.ingredients[:-1]])]
+        return gaps[:, np.cumsum([0] + [item.width for item in self.features[:-1]])]
 
-    def with_gaps(self, cells: Cells, rows: RowChoice, lines: Ints | None) -> tuple[Floats, bool]:
+    def with_gaps(self, cells: Cells, rows: RowChoice) -> tuple[Floats, bool]:
         """The measured columns with NaN for gaps, and whether there is certainly no gap."""
-        numeric = [item.position for item in self.ingredients if item.levels is None]
-        if len(numeric) == len(self.ingredients):
+        numeric = [item.position for item in self.features if item.levels is None]
+        if len(numeric) == len(self.features):
             values = cells.numbers(numeric, rows)
         else:
             blocks = [
-                _one_hot(cells, item.position, item.levels, rows) for item in self.ingredients if item.levels
+                _one_hot(cells, item.position, item.levels, rows) for item in self.features if item.levels
             ]
             values = np.empty((len(blocks[0]), len(self.columns)))
             values[:, self.indicators] = np.hstack(blocks)
@@ -140,10 +156,10 @@ class Recipe:
         with np.errstate(over="ignore", invalid="ignore"):
             if flat @ flat < LARGEST_NUMBER**2:  # one quick pass clears nearly every input
                 return values, True
-        self._refuse_infinite(values, rows, lines)
+        self._refuse_infinite(values, cells, rows)
         return values, False
 
-    def _refuse_infinite(self, values: Floats, rows: RowChoice, lines: Ints | None) -> None:
+    def _refuse_infinite(self, values: Floats, cells: Cells, rows: RowChoice) -> None:
         too_large = np.abs(values) > LARGEST_NUMBER
         if not too_large.any():
             return
@@ -152,8 +168,8 @@ class Recipe:
         what = "an infinite value" if np.isinf(value) else f"{value:g}, which is too large to square,"
         position = (rows.start or 0) + row * (rows.step or 1) if isinstance(rows, slice) else rows[row]
         raise DataError(
-            f"Column {self.sources[column]!r} has {what} in {place(int(position), lines)}. Correct the cell, "
-            "empty it to make it a gap, or leave the column out (--ignore / ignore=)."
+            f"Column {self.sources[column]!r} has {what} in {cells.chunk.place(int(position))}. Correct the "
+            "cell, empty it to make it a gap, or leave the column out (--ignore / ignore=)."
         )
 
     def _filled(self, values: Floats, gaps: Bools) -> Floats:
@@ -173,14 +189,34 @@ class Recipe:
         return filled
 
 
-def place(row: int, lines: Ints | None) -> str:
-    """Where a user would look for this row."""
-    return f"row {row} (counting from 0)" if lines is None else f"line {lines[row]}"
-
-
 def _one_hot(cells: Cells, position: int, levels: Sequence[str], rows: RowChoice) -> Floats:
     """An unseen value has no indicator, and so is equally far from every known one."""
     codes = cells.levels(position, rows, levels).codes
     block: Floats = (codes[:, None] == np.arange(len(levels))) * INDICATOR
     block[codes < 0] = np.nan
     return block
+
+
+def _plain(value: Any) -> Any:
+    if is_dataclass(value):
+        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, np.ndarray):
+        return {"dtype": value.dtype.name, "shape": list(value.shape), "values": value.ravel().tolist()}
+    if isinstance(value, tuple):
+        return list(map(_plain, value))
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _restored(kind: Any, saved: Any) -> Any:
+    """The annotations say what to make, so saved data never names a class."""
+    options = (kind, *get_args(kind))
+    if isinstance(saved, list):
+        item = next(get_args(each)[0] for each in options if get_origin(each) is tuple)
+        return tuple(_restored(item, each) for each in saved)
+    if not isinstance(saved, dict):
+        return saved
+    record: Any = next(filter(is_dataclass, options), None)
+    if record is None:
+        return np.array(saved["values"], saved["dtype"]).reshape(saved["shape"])
+    hints = get_type_hints(record)
+    return record(**{name: _restored(hints[name], value) for name, value in saved.items()})

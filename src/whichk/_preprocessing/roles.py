@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -22,13 +23,16 @@ FREE_TEXT_LENGTH = 45
 # Independent whole numbers would have tied this often; the chance of no tie is e^-8.
 MISSING_TIES = 8
 _INDEX_HEADING = re.compile(r"column_1|Unnamed: 0(\.[0-9])?|__index_level_0__")  # as R and pandas save one
-_DASK_INDEX = "__null_dask_index__"  # it may start afresh in each partition
 
 
-class Judgement(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Judgement:
+    """The usual ones are constants, and are compared by identity."""
+
     kind: Kind
     role: Role
     reason: str = ""
+    mixed: bool = False  # as in `Column`
 
 
 MEASUREMENT = Judgement("number", "used")
@@ -108,7 +112,7 @@ def _judge(p: Profile, declared: bool, *, first: bool, headed: bool) -> Judgemen
         return ROW_NUMBER
     if headed and not measured and _restarts(p):
         return _reference(p)
-    if p.name == _DASK_INDEX or (headed and _INDEX_HEADING.fullmatch(p.name) and p.distinct == p.filled):
+    if headed and _INDEX_HEADING.fullmatch(p.name) and p.distinct == p.filled:
         return IDENTIFIER
     if p.low >= 0 and _is_named_reference(p):
         return _reference(p)
@@ -142,7 +146,9 @@ def _judge_text(p: Profile, declared: bool) -> Judgement:
     if p.mean_length > FREE_TEXT_LENGTH and p.distinct > MAX_CODES:
         return Judgement("text", "text", "free text")
     if not p.detected.code and p.detected.number_share >= 0.5 and p.distinct > MAX_NAMED_CODES / 3:
-        return Judgement("text", "text", f"only {p.detected.number_share:.0%} of its cells are numbers")
+        return Judgement(
+            "text", "text", f"only {p.detected.number_share:.0%} of its cells are numbers", mixed=True
+        )
     if 2 * p.distinct <= p.filled or (declared and p.distinct < p.filled):
         return CATEGORY
     if p.detected.code or p.coded or says.ID.intersection(p.words):
@@ -194,7 +200,7 @@ def _dwarfs(p: Profile, others: list[Profile]) -> bool:
 
 
 def _is_year(p: Profile) -> bool:
-    if not p.whole or p.detected.spelling.unit or p.name.lower() in says.AXES:
+    if not p.whole or p.detected.format.unit or p.name.lower() in says.AXES:
         return False
     if not says.YEAR.intersection(p.words):
         return p.low >= 1900 and 1960 <= p.high <= 2035 and p.filled >= 12
@@ -258,7 +264,7 @@ def _is_numbered(p: Profile) -> bool:
 def _is_code(p: Profile, scales: Counter[float]) -> bool:
     """Whether a few small numbers stand for categories, rather than count or rate something."""
     words = set(p.words)
-    if words & says.QUANTITY or p.detected.spelling.unit:
+    if words & says.QUANTITY or p.detected.format.unit:
         return False
     last = p.words[-1] if p.words else ""
     if p.whole and (last in says.CATEGORY or (p.name.lower() in says.WHOLE_CATEGORY and p.low <= 1)):

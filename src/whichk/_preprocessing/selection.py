@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from whichk._errors import DataError, listed
+from whichk._io.notation import CLOCK_FORMAT
 from whichk._preprocessing import vocabulary as says
 from whichk._preprocessing.profile import Profile
 from whichk._preprocessing.roles import CODE, FLAG, MAX_NAMED_CODES, ROW_NUMBER, Judgement
 from whichk._preprocessing.table import Column
-from whichk._table.dates import CLOCK_FORMAT
 
 FEW_VALUES = 10
 OUTNUMBERED = 4  # one count beside so many categories is a table of categories
@@ -23,14 +23,16 @@ def select_columns(
 ) -> tuple[list[Column], list[str]]:
     """Every column with its final role, and notes."""
     columns = [
-        Column(p.name, *verdict, unit=p.detected.spelling.unit)
+        Column(
+            p.name, verdict.kind, verdict.role, verdict.reason, p.detected.format.unit, mixed=verdict.mixed
+        )
         for p, verdict in zip(profiles, judged, strict=True)
     ]
     for j, p in enumerate(profiles):
         if p.name == weight:
             columns[j] = replace(columns[j], kind="number", role="weight", reason="the rows' weights")
         elif p.name in ignore:
-            columns[j] = replace(columns[j], role="ignored", reason="ignored as asked")
+            columns[j] = replace(columns[j], role="ignored", reason="ignored as asked", mixed=False)
         elif p.name in use:
             columns[j] = _used(columns[j], p)
     notes = []
@@ -52,7 +54,7 @@ def select_columns(
         for j in spare:
             columns[j] = replace(
                 columns[j],
-                kind="number" if plain and judged[j] == CODE else "category",
+                kind="number" if plain and judged[j] is CODE else "category",
                 role="used",
                 reason="",
             )
@@ -70,7 +72,7 @@ def _used(column: Column, p: Profile) -> Column:
         raise DataError(f"Column {p.name!r} is empty, so it cannot be used. Leave it out of --use / use=.")
     unit = column.unit
     if p.form == "date":
-        unit = "minutes" if p.detected.spelling.date_format == CLOCK_FORMAT else "days since 1970"
+        unit = "minutes" if p.detected.format.date_format == CLOCK_FORMAT else "days since 1970"
     numeric = p.form == "date" or (
         column.kind != "category" and (p.form == "number" or p.detected.number_share >= 0.5)
     )
@@ -79,14 +81,15 @@ def _used(column: Column, p: Profile) -> Column:
 
 def _last_resort(columns: list[Column], profiles: list[Profile], name: str) -> None:
     """Equal rows are one cluster, and sparse numbers are better than none; otherwise there is no table."""
-    for reasons in (("nearly constant", "mostly empty"), ("constant",)):
-        found = [
-            j for j, column in enumerate(columns) if column.reason in reasons and column.kind == "number"
-        ]
-        if found and (reasons != ("constant",) or len(found) == len(columns) > 1):
-            for j in found:
-                columns[j] = _used(columns[j], profiles[j])
-            return
+    poor = [
+        j for j, each in enumerate(columns) if each.role in ("constant", "empty") and each.kind == "number"
+    ]
+    constant = [j for j in poor if columns[j].role == "constant" and profiles[j].distinct == 1]
+    varying = [j for j in poor if j not in constant and profiles[j].filled]
+    if varying or len(constant) == len(columns) > 1:
+        for j in varying or constant:
+            columns[j] = _used(columns[j], profiles[j])
+        return
     aside = listed([f"{column.name[:40]!r} ({column.reason})" for column in columns], 8)
     hint = (
         "If it has more columns than that, name the separator (--sep / sep=)."
@@ -96,14 +99,14 @@ def _last_resort(columns: list[Column], profiles: list[Profile], name: str) -> N
     raise DataError(f"{name} has no usable column to cluster on: {aside}. {hint}")
 
 
-def row_names(columns: list[Column], profiles: list[Profile]) -> str | None:
+def row_names(columns: list[Column], profiles: list[Profile], judged: list[Judgement]) -> str | None:
     """Names before IDs, and a column that says it holds names before one that does not."""
     ranked = [
         (
             column.role != "name",
             p.form != "text",
             not says.NAME.intersection(p.words),
-            column.reason == ROW_NUMBER.reason,
+            judged[j] is ROW_NUMBER,
             j,
         )
         for j, (column, p) in enumerate(zip(columns, profiles, strict=True))

@@ -6,28 +6,13 @@ import numpy as np
 from scipy import sparse
 
 from whichk._arrays import Floats
-from whichk._errors import DataError
-from whichk._preprocessing.cells import Projection
+from whichk._preprocessing.recipe import Projection
 
 EXACT_COLUMNS = 128  # up to here a projection would save next to nothing
 DIRECTIONS = 64  # k clusters span k - 1 directions, and further ones add mostly noise
 OVERSAMPLING, POWER_STEPS = 8, 2  # as Halko, Martinsson and Tropp (2011) advise
 BASIS_ROWS = 20_000
 BASIS_COLUMNS = 200_000  # the most often filled; hashed features have millions, nearly all empty
-
-
-def as_csr(data: Any) -> Any:
-    if data.dtype.kind == "c":
-        raise DataError("Complex data not supported. Give the real and imaginary parts as separate columns.")
-    matrix = sparse.csr_array(data if data.ndim == 2 else data.reshape((-1, 1)))
-    if (bad := ~np.isfinite(matrix.data)).any():
-        entry = int(bad.argmax())
-        row = np.searchsorted(matrix.indptr, entry, side="right") - 1
-        raise DataError(
-            f"The sparse matrix has {matrix.data[entry]} at [{row}, {matrix.indices[entry]}]. "
-            "Replace it with a finite number."
-        )
-    return matrix
 
 
 def sparse_projection(matrix: Any, *, unit_rows: bool) -> Projection:

@@ -1,14 +1,19 @@
-"""An understood input, wherever its rows live: what drawing, iterating and labelling need of it."""
+"""All the rows of an understood input, in memory or streamed: what sampling, iterating and labelling need."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from itertools import chain
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from whichk._arrays import Bools, Floats, Ints
+from whichk._errors import DataError
+from whichk._io.chunk import Chunk
+from whichk._io.stream import Stream, span_of
+from whichk._preprocessing.cells import ALL_ROWS, Unread
+from whichk._preprocessing.options import checked_weights
 from whichk._preprocessing.recipe import Measured
 from whichk._preprocessing.table import Table
 from whichk._progress import stage
@@ -26,7 +31,6 @@ class Batch(NamedTuple):
     table: Table
     rows: slice  # of that table
     start: int  # the position of the first in the whole input
-    content: Any = None  # of a streamed input: these rows as they were read
 
     @property
     def n_rows(self) -> int:
@@ -43,33 +47,59 @@ class Batch(NamedTuple):
             yield first - self.rows.start, self.table.measure(slice(first, min(first + size, self.rows.stop)))
 
 
-class Store(Protocol):
-    @property
-    def table(self) -> Table:
-        """It has the columns and the recipe, but perhaps only some of the rows."""
+@dataclass(eq=False)
+class Store:
+    table: Table  # it has the columns and the recipe, and all the rows only if they are in memory
+    held: Chunk | None = None  # otherwise, the rows that are at hand
+    weights: Floats | None = None  # and those of the whole input, if they were given apart from it
+    unread: dict[str, Unread] = field(default_factory=dict)  # by column, in the last pass
 
     @property
-    def n_rows(self) -> int: ...
-
-    def measure(self, rows: Ints) -> Measured:
-        """The rows at these rising positions."""
-
-    def map(self, task: Callable[[Batch], Outcome], doing: str) -> Iterator[Outcome]:
-        """One pass: a picklable `task` runs on each batch where that lives. The outcomes come in order."""
-
-
-@dataclass(frozen=True, eq=False)
-class InMemory:
-    table: Table
+    def stream(self) -> Stream:
+        return self.table.stream
 
     @property
     def n_rows(self) -> int:
-        return self.table.n_rows
+        return self.stream.n_rows
+
+    @property
+    def holds_every_row(self) -> bool:
+        return self.held is None
+
+    @property
+    def notes(self) -> list[str]:
+        """What only a pass over all the rows could show."""
+        used = [column.name for column in self.table.columns if column.role == "used"]
+        return [self.unread[name].note(name) for name in used if name in self.unread]
+
+    def hold(self, rows: Chunk) -> None:
+        """Keep rows that a pass has brought, so that they need not be read again."""
+        self.held = self.held and self.held + rows
+
+    def take(self, rows: Ints) -> Table:
+        """A table of the streamed rows at these rising positions. Those that are not at hand are fetched."""
+        assert self.held is not None
+        if len(missing := np.setdiff1d(rows, np.asarray(self.held.positions), assume_unique=True)):
+            self.held += self.stream.take(missing)
+        return _table_of(self.table, self.weights, self.held.at(rows))
 
     def measure(self, rows: Ints) -> Measured:
-        return self.table.measure(slice(None) if len(rows) == self.n_rows else rows)
+        if self.holds_every_row:
+            return self.table.measure(ALL_ROWS if len(rows) == self.n_rows else rows)
+        return self.take(rows).measure()
+
+    def batch_maker(self) -> Callable[[Chunk], Batch]:
+        """Makes a batch of any piece of the stream. It holds no streamed row, so it can travel to workers."""
+        if self.holds_every_row:
+            return lambda _: Batch(self.table, slice(0, self.n_rows), 0)
+        none = self.take(np.empty(0, np.int64))
+        return partial(_batch_of, replace(none, stream=Stream.of(none.cells.chunk)), self.weights)
 
     def map(self, task: Callable[[Batch], Outcome], doing: str) -> Iterator[Outcome]:
+        """One pass: a picklable `task` runs on each batch where that lives. The outcomes come in order."""
+        return self._map_slices(task, doing) if self.holds_every_row else self._map_pieces(task, doing)
+
+    def _map_slices(self, task: Callable[[Batch], Outcome], doing: str) -> Iterator[Outcome]:
         size = _RUNS_PER_BATCH * _run_rows(self.table)
         with stage(doing, self.n_rows) as advance:
 
@@ -80,6 +110,51 @@ class InMemory:
                 return outcome
 
             return iter(parallel_map(of_batch, range(0, self.n_rows, size)))
+
+    def _map_pieces(self, task: Callable[[Batch], Outcome], doing: str) -> Iterator[Outcome]:
+        """Words in a column of numbers are gaps if it has some from the start, and otherwise an error."""
+        on_piece = partial(_with_unread, self.batch_maker(), task)
+        outcomes = self.stream.map(on_piece, doing, as_typed=self.table.recipe.needs_text)
+        outcome, self.unread = next(outcomes)
+        yield outcome
+        for outcome, unread in outcomes:
+            for name, (cells, first) in unread.items():
+                if name not in self.unread:
+                    raise DataError(
+                        f"Column {name!r} starts with numbers, and turns to text with {first[0]}. Correct such "
+                        "cells, empty them to make gaps, or leave the column out (--ignore / ignore=)."
+                    )
+                self.unread[name] = self.unread[name]._replace(cells=self.unread[name].cells + cells)
+            yield outcome
+
+
+def _table_of(like: Table, weights: Floats | None, chunk: Chunk) -> Table:
+    cells = like.cells.like(chunk)
+    column = next((j for j, column in enumerate(like.columns) if column.role == "weight"), None)
+    if weights is not None:
+        weights = weights[np.asarray(chunk.positions, np.int64)]
+    elif column is not None:
+        weights = cells.numbers([column], ALL_ROWS)[:, 0]
+        # Unlike the whole input, a part of it may have no weight at all.
+        weights = checked_weights(weights, chunk.n_rows, chunk) if weights.any() else np.zeros(chunk.n_rows)
+    return replace(like, cells=cells, weights=weights)
+
+
+def _batch_of(like: Table, weights: Floats | None, chunk: Chunk) -> Batch:
+    return Batch(_table_of(like, weights, chunk), slice(0, chunk.n_rows), span_of(chunk).start)
+
+
+def _with_unread(
+    batch_of: Callable[[Chunk], Batch], task: Callable[[Batch], Outcome], chunk: Chunk
+) -> tuple[Outcome, dict[str, Unread]]:
+    table = (batch := batch_of(chunk)).table
+    unread = {
+        column.name: found
+        for j, column in enumerate(table.columns)
+        if (column.mixed or (column.role == "used" and column.kind == "number"))
+        and (found := table.cells.unread(j))
+    }
+    return task(batch), unread
 
 
 @dataclass(frozen=True, eq=False)

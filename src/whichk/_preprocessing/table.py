@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from whichk._arrays import Bools, Floats, Ints
+from whichk._io.stream import Stream
 from whichk._preprocessing.cells import ALL_ROWS, Cells, Levels, RowChoice
 from whichk._preprocessing.recipe import Measured, Recipe
 
@@ -34,21 +35,38 @@ class Column:
     reason: str = ""  # why it is set aside, in a few words
     unit: str = ""  # "$", "%", "mm": from the cells or a units row, not from the name
     transform: str = ""  # for a used column: "standardised", "logged and standardised", "one-hot" or ""
+    mixed: bool = False  # it is set aside only for the words among its numbers
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    name: str  # the file's name, or ""
-    n_rows: int
+    stream: Stream  # the whole input, of which the table may hold only some rows
     columns: tuple[Column, ...]  # every input column, in order
     recipe: Recipe
     cells: Cells
     weights: Floats | None = None  # finite, and 0 or more
     row_names: str | None = None  # the column that names the rows
-    lines: Ints | None = None  # each row's line in the file or row in the sheet, from 1
     notes: tuple[str, ...] = ()  # every reading decision, with its override
-    path: str | None = None  # the file that was read, which no output may replace
-    positions: Ints | None = None  # each row's in the whole input, where the table holds only some
+    decimal: str = "."  # the mark of a text file's numbers
+
+    @property
+    def name(self) -> str:
+        """The file's; empty for anything else."""
+        return self.stream.name
+
+    @property
+    def n_rows(self) -> int:
+        return self.cells.chunk.n_rows
+
+    @property
+    def lines(self) -> Ints | None:
+        return self.cells.chunk.lines
+
+    @property
+    def positions(self) -> Ints | None:
+        """Each row's in the whole input, where the table holds only some."""
+        positions = self.cells.chunk.positions
+        return None if positions is None else np.asarray(positions)
 
     @cached_property
     def _positions(self) -> dict[str, int]:
@@ -56,12 +74,12 @@ class Table:
 
     def measure(self, rows: RowChoice = ALL_ROWS) -> Measured:
         """These rows in the user's units, with gaps filled and categories one-hot."""
-        return self.recipe.measure_cells(self.cells, rows, self.lines)
+        return self.recipe.measure(self.cells, rows)
 
     def filled(self, rows: RowChoice = ALL_ROWS) -> Bools:
         """Rows × used columns: the gaps that `measure` fills, in the rows that it can use."""
-        gaps = np.isnan(self.recipe.with_gaps(self.cells, rows, self.lines)[0])
-        return self.recipe.by_ingredient(gaps) & self.recipe.mostly_known(gaps)[:, None]
+        gaps = np.isnan(self.recipe.with_gaps(self.cells, rows)[0])
+        return self.recipe.by_feature(gaps) & self.recipe.mostly_known(gaps)[:, None]
 
     def numbers(self, column: str, rows: RowChoice = ALL_ROWS) -> Floats:
         """A column of numbers, with NaN for gaps."""

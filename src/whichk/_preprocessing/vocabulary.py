@@ -36,6 +36,7 @@ MEASURE = _words(
     "age income salary wage price cost amount revenue sales balance spend spending profit weight height "
     "length width depth distance duration temperature speed population score"
 )
+NEVER_ZERO = _words("age year weight height length width price rank rating score")
 QUANTITY = MEASURE | _words(
     "count counts num number n nb total qty quantity size years months days hours times "
     "rating rate level satisfaction children kids dependents family rooms bedrooms bathrooms beds baths "

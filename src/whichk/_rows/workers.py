@@ -23,6 +23,7 @@ try:
     import dask.array
     import distributed
     from dask.delayed import Delayed, delayed
+    from dask.highlevelgraph import HighLevelGraph
 except ImportError as error:
     raise DataError(
         f"Running on Dask needs the package {error.name!r}. Install whichk with its extra, [dask]."
@@ -83,7 +84,8 @@ def partitions(collection: Any) -> tuple[list[Delayed], list[int] | None]:
     if not hasattr(collection, "ndim"):
         raise DataError(f"Cannot cluster a Dask {type(collection).__name__}. Give an array or a data frame.")
     if not isinstance(collection, dask.array.Array):
-        return list(collection.to_delayed()), None
+        # Optimising may fuse partitions, and the labels must have as many as the frame.
+        return list(collection.to_delayed(optimize_graph=False)), None
     if collection.ndim not in (1, 2):
         raise DataError(f"The array has shape {collection.shape}, but needs one row for each item.")
     if collection.ndim == 2 and len(collection.chunks[1]) > 1:
@@ -94,13 +96,13 @@ def partitions(collection: Any) -> tuple[list[Delayed], list[int] | None]:
 
 def lazy_array(task: Callable[[Any, range], Any], jobs: Sequence[Job], like: Any, known: bool) -> Any:
     """The outcomes, each with the type and width of `like`, as the chunks of one Dask array."""
-    return dask.array.concatenate(
-        [
-            dask.array.from_delayed(call, (len(job.span) if known else np.nan, *like.shape[1:]), meta=like)
-            for call, job in zip(_calls(task, jobs), jobs, strict=True)
-        ],
-        allow_unknown_chunksizes=True,
-    )
+    calls, rest = _calls(task, jobs), like.shape[1:]
+    name = f"whichk-{dask.base.tokenize([call.key for call in calls])}"
+    chunks = {(name, j, *[0] * len(rest)): call.key for j, call in enumerate(calls)}
+    # Built by hand, since `concatenate` drops empty chunks, which the partitions of a frame must match.
+    graph = HighLevelGraph.from_collections(name, chunks, dependencies=calls)
+    lengths = tuple(len(job.span) if known else np.nan for job in jobs)
+    return dask.array.Array(graph, name, (lengths, *((size,) for size in rest)), meta=like)
 
 
 def _calls(task: Callable[[Any, range], Any], jobs: Sequence[Job]) -> list[Delayed]:
