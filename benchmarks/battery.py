@@ -9,6 +9,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 
@@ -17,6 +18,15 @@ from whichk._arrays import Floats, Ints
 NOISE = 0  # the label of a row that belongs to no cluster
 REAL = "real"  # the family whose classes need not be clusters
 MANIFEST = "manifest.csv"
+FOLDS = 5
+# Families that are scored and trained on alike. Any other is taken for drawn sets.
+GROUPS = {
+    "table": ("numeric", REAL),
+    "single": ("one-group",),
+    "wide": ("text", "image", "signal", "omics"),
+    "generated": ("mixture", "null"),
+    "unscored": ("text-one",),  # one topic each, in which every method finds subtopics
+}
 
 
 class Case(NamedTuple):
@@ -27,6 +37,15 @@ class Case(NamedTuple):
     accepted: tuple[int, ...]
 
 
+def group_of(family: str) -> str:
+    return next((group for group, families in GROUPS.items() if family in families), "drawn")
+
+
+def fold_of(name: str) -> int:
+    """The part of a name before the first hyphen is its source. Sets of one source share rows, and so a fold."""
+    return crc32(name.partition("-")[0].encode()) % FOLDS
+
+
 def load(folder: Path | str, families: Collection[str] = (), only: str = "") -> Iterator[Case]:
     """The sets of these families (or of all) whose names hold a match of the regular expression `only`."""
     with Path(folder, MANIFEST).open(newline="") as manifest:
@@ -35,7 +54,9 @@ def load(folder: Path | str, families: Collection[str] = (), only: str = "") -> 
         name, family = entry["name"], entry["family"]
         if (not families or family in families) and re.search(only, name):
             with np.load(Path(folder, f"{name}.npz")) as arrays:
-                yield Case(name, family, arrays["X"], arrays["labels"], tuple(map(int, entry["k"].split())))
+                if "X" in arrays:  # a table of categories has only its labels here
+                    accepted = tuple(map(int, entry["k"].split()))
+                    yield Case(name, family, arrays["X"], arrays["labels"], accepted)
 
 
 def save(cases: Iterable[Case], folder: Path) -> None:

@@ -1,35 +1,56 @@
 """Results with known labels, so that descriptions and pictures are tested apart from any method."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import polars as pl
+from scipy.spatial import KDTree
 
-from whichk._decision import Assignment, Border, Decision
+from whichk._decision import Assignment, Border, Decision, Separation, Space, Support
+from whichk._labelling.all_rows import label_all_rows
 from whichk._preprocessing.load import load
+from whichk._preprocessing.sample import draw_sample
+from whichk._preprocessing.store import Store
 from whichk._result import Result
+from whichk._seeds import Seeds
 
 AWKWARD = ["<script>alert(1)</script>", "$\\frac{$", "[/bold]", "年龄 Größe"]
 
 
-def answer(data, labels, *, sampled=None, reading=None, **decided):
-    """`decided` are fields of the decision, and `reading` options of `load`."""
-    table, labels = load(data, **(reading or {})), np.asarray(labels)
-    sampled = np.flatnonzero(table.measure().usable) if sampled is None else sampled
-    space = table.recipe.prepare(table.measure(sampled).values)
-    firmness = np.where(labels < 0, 0.0, np.linspace(0.1, 1, len(labels)))
-    fields = {
-        "method": "auto",
-        "k": int(labels.max()) + 1,
-        "verdict": "clear",
-        "alternatives": [int(labels.max()) + 2],
-        "assignment": Assignment(labels[sampled], firmness[sampled]),
-        "labeller": None,
-        "labels_at": partial(_merged_or_halved, labels[sampled], space[:, 0]),
-        "space": space,
-        "view": "standardised columns",
-    }
-    return Result(table, Decision(**fields | decided), Assignment(labels, firmness), sampled, "whichk t.csv")
+def answer(
+    data, labels, *, sample=None, reading=None, view="standardised columns", transforms=None, **decided
+):
+    """`decided` are fields of the decision, its support or its separation, and `reading` options of `load`."""
+    store, labels, seeds = Store(load(data, **(reading or {}))), np.asarray(labels), Seeds.root(0)
+    drawn = draw_sample(store, sample, "auto", seeds)
+    own = labels[drawn.positions]
+    firmness = np.where(labels < 0, 0.0, np.linspace(0.1, 1, len(labels)))[drawn.positions]
+    support = {"verdict": "clear", "alternatives": [int(labels.max()) + 2]}
+    support |= {name: decided.pop(name) for name in Support.__dataclass_fields__ if name in decided}
+    separation = {name: decided.pop(name) for name in Separation._fields if name in decided}
+    decision = Decision(
+        decided.pop("method", "auto"),
+        int(labels.max()) + 1,
+        Support(**support),
+        Space(drawn.points.values, view, transforms),
+        Assignment(own, firmness),
+        None if sample is None else partial(_like_nearest, drawn.measured, own),
+        None,
+        partial(Separation, **separation),
+        **decided,
+    )
+    decision = replace(decision, at=partial(_at, decision))
+    return Result(*label_all_rows(store, drawn, decision, None, seeds), seeds, "whichk t.csv")
+
+
+def _like_nearest(known, labels, measured):
+    return Assignment(labels[KDTree(known).query(measured)[1]], np.ones(len(measured)))
+
+
+def _at(decision, k):
+    labels = _merged_or_halved(decision.assignment.labels, decision.space.points[:, 0], k)
+    return replace(decision, k=k, assignment=decision.assignment._replace(labels=labels))
 
 
 def _merged_or_halved(labels, values, k):

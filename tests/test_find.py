@@ -21,7 +21,7 @@ def test_a_sample_chooses_k_and_every_row_is_labelled_by_cluster_size(method):
 
     result = find_k(values, method, sample=600)
 
-    assert (result.k, len(result.sampled)) == (3, 600)
+    assert (result.k, len(result._answer.sampled)) == (3, 600)
     assert (result.labels == np.array([2, 0, 1])[truth]).mean() > 0.999
     assert_array_equal(pickle.loads(pickle.dumps(result)).predict(values[::997]), result.labels[::997])
 
@@ -29,7 +29,7 @@ def test_a_sample_chooses_k_and_every_row_is_labelled_by_cluster_size(method):
 def test_a_sample_never_misses_a_heavy_row():
     weights = np.ones(len(BLOBS))
     weights[[3, 77]] = 1e6
-    assert {3, 77} <= set(find_k(BLOBS, "elbow", weights=weights, sample=20).sampled)
+    assert {3, 77} <= set(find_k(BLOBS, "elbow", weights=weights, sample=20)._answer.sampled)
 
 
 def test_rows_of_no_weight_choose_nothing_and_are_labelled():

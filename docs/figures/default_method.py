@@ -6,12 +6,12 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-
-import whichk
 from whichk._methods.auto.blobs import find_blobs
-from whichk._methods.auto.graph import Graph
 from whichk._methods.auto.groups import block_of, cut_into_pieces, labels_of
 from whichk._methods.auto.separation import separation
+
+import whichk
+from whichk._methods.auto.graph import Graph
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = np.array(["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999999", "#000000"])

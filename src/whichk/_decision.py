@@ -1,12 +1,15 @@
 """What a method hands back: plain, picklable data."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
+
+import numpy as np
 
 from whichk._arrays import Bools, Floats, Ints
 
 Verdict = Literal["clear", "likely", "close"]
+Transform = Literal["", "standardised", "logged and standardised", "one-hot", "left out as noise"]
 NO_CLUSTER = -1
 
 
@@ -14,6 +17,27 @@ class Assignment(NamedTuple):
     labels: Ints
     firmness: Floats  # from 0, on a border or in no cluster, to 1
     memberships: Floats | None = None  # rows × clusters, for fuzzy methods
+
+    def take(self, rows: slice | Ints | Bools) -> "Assignment":
+        labels, firmness, memberships = self
+        return Assignment(labels[rows], firmness[rows], None if memberships is None else memberships[rows])
+
+    def put(self, rows: slice | Ints | Bools, part: "Assignment") -> None:
+        self.labels[rows], self.firmness[rows] = part.labels, part.firmness
+        if self.memberships is not None:
+            self.memberships[rows] = part.memberships
+
+    def without(self, outside: Bools) -> "Assignment":
+        """These rows are in no cluster."""
+        labels, firmness = np.where(outside, NO_CLUSTER, self.labels), np.where(outside, 0.0, self.firmness)
+        return Assignment(labels, firmness, self.memberships)
+
+    def renumbered(self, order: Ints) -> "Assignment":
+        """Cluster `order[i]` becomes i. The rows of any that is left out are in none."""
+        numbers = np.full(order.max() + 2, NO_CLUSTER, self.labels.dtype)
+        numbers[order] = np.arange(len(order))
+        memberships = None if self.memberships is None else self.memberships[:, order]
+        return Assignment(numbers[np.minimum(self.labels, len(numbers) - 1)], self.firmness, memberships)
 
 
 # Takes rows as `Recipe.measure` gives them.
@@ -47,6 +71,11 @@ class Border:
     cut: float
 
 
+class Separation(NamedTuple):
+    borders: tuple[Border, ...] = ()
+    round: bool | None = None  # whether k-means with this k would find these clusters; None: not examined
+
+
 @dataclass(frozen=True)
 class DensityMap:
     """SAFCM's seeding, with one entry for each sampled row."""
@@ -59,22 +88,55 @@ class DensityMap:
 
 
 @dataclass(frozen=True)
+class Support:
+    """How sure a method is of its k, and what else would fit."""
+
+    verdict: Verdict
+    alternatives: list[int]  # the runner-up first
+    criteria: dict[str, Curve] = field(default_factory=dict)
+    probabilities: dict[int, float] = field(default_factory=dict)  # the likeliest k first; empty if unknown
+    levels: tuple[int, ...] = ()  # rising values of k, the answer among them, whose clusters nest
+
+    def with_more(self, k: int, added: int) -> "Support":
+        """After so many clusters, which the sample had missed, were added to its k."""
+        if not added:
+            return self
+        others = [k, *(other + added for other in self.alternatives)]
+        return Support(
+            self.verdict,
+            [other for other in dict.fromkeys(others) if other != k + added],
+            {
+                name: replace(curve, k=k + added) if name == "auto" else curve
+                for name, curve in self.criteria.items()
+            },
+            {other + added: chance for other, chance in self.probabilities.items()},
+            tuple(level + added for level in self.levels),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """Where the clusters were sought."""
+
+    points: Floats  # the sampled rows
+    words: str
+    transforms: tuple[Transform, ...] | None = (
+        None  # of each measured column; None where they are the recipe's
+    )
+
+
+@dataclass(frozen=True, eq=False)
 class Decision:
     """A method's answer on a sample. Clusters may be numbered in any order, from 0 to k - 1."""
 
     method: str
     k: int
-    verdict: Verdict
-    alternatives: list[int]  # the runner-up first
+    support: Support
+    space: Space
     assignment: Assignment  # of the sampled rows
     labeller: Labeller | None  # None where new rows cannot be placed
-    labels_at: Callable[[int], Ints]  # the sampled rows' labels for another k, or as near to it as can be
-    space: Floats  # the sampled rows in the view that decided
-    view: str  # that view, in words
-    criteria: dict[str, Curve] = field(default_factory=dict)
-    borders: tuple[Border, ...] = ()
-    round: bool | None = None  # whether k-means with this k would find these clusters; None: not examined
+    at: Callable[[int], "Decision"]  # what the method would have given, had it been told this k
+    separation: Callable[[], Separation] = Separation  # it is examined only on request
     segmentation: int | None = None  # where k is 1, the best number of segments all the same
     density: DensityMap | None = None
-    logged: Bools | None = None  # the measured columns that the view logs, where it is not the recipe's
     notes: tuple[str, ...] = ()

@@ -6,20 +6,20 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from whichk._arrays import Ints
-from whichk._census import take_census
+from whichk._decision import Decision
 from whichk._io.chunk import ReadOptions
 from whichk._io.formats import open_stream
-from whichk._methods.drawing import draw_sample, foreseen_rows
+from whichk._labelling.all_rows import label_all_rows
+from whichk._labelling.outliers import without_far_rows
 from whichk._methods.plan import Method, SampleSize, Step, plan, range_of_k
-from whichk._methods.second_look import Decided
 from whichk._preprocessing.load import open_store
 from whichk._preprocessing.options import Choices, ColumnNames, Scale, column_names
+from whichk._preprocessing.sample import Sample, draw_sample, foreseen_rows
 from whichk._preprocessing.store import AllRows, Store
 from whichk._result import Result
 from whichk._rows.points import Metric
 from whichk._seeds import SeedLike, Seeds
 from whichk._threads import serial_blas
-from whichk._whole import held_part
 
 
 def find_k(
@@ -90,18 +90,10 @@ def find_k(
     choices = Choices(column_names(use), column_names(ignore), weights, scale, metric)
     with serial_blas():
         store = _open(data, choices, ReadOptions(sheet, sep, encoding, header), scheduler, steps, seeds)
-        decided = _combine([_decide(step, store, scale, seeds, ks) for step in steps])
-        census = take_census(store, decided, ks, seeds)
-    decision, drawn, _ = census.decided
-    return Result(
-        decision=decision,
-        command=call,
-        own_notes=tuple(store.notes),
-        asked=ks is not None and len(ks) == 1,
-        totals=census.totals,
-        all_rows_chose=drawn.all_rows is not None,
-        **held_part(store, census)._asdict(),
-    )
+        drawn, decision = _combine([_decide(step, store, scale, seeds, ks) for step in steps])
+        return Result(
+            *label_all_rows(store, drawn, decision, ks, seeds), seeds, call, ks is not None and len(ks) == 1
+        )
 
 
 def _open(
@@ -121,25 +113,28 @@ def _open(
     return open_store(stream, choices, options, foresee)
 
 
-def _decide(step: Step, store: Store, scale: Scale, seeds: Seeds, ks: range | None) -> Decided:
+def _decide(
+    step: Step, store: Store, scale: Scale, seeds: Seeds, ks: range | None
+) -> tuple[Sample, Decision]:
     limit = step.drawn_rows(store.n_rows, max(len(store.table.columns), 1))
-    drawn, rows = draw_sample(store, limit, scale, seeds)
+    sample = draw_sample(store, limit, scale, seeds)
     if step.sample_rows is None and limit is not None:
-        drawn = replace(drawn, all_rows=AllRows(store, drawn.prepare))
-    return Decided(step.decide(drawn, seeds, ks), drawn, rows)
+        sample = replace(sample, all_rows=AllRows(store, sample.prepare))
+    sample = sample if step.finds_far_rows else without_far_rows(sample)
+    return sample, step.decide(sample, seeds, ks)
 
 
-def _combine(outcomes: list[Decided]) -> Decided:
+def _combine(outcomes: list[tuple[Sample, Decision]]) -> tuple[Sample, Decision]:
     """The first method that does not abstain answers, beside the curves of all."""
-    decisions = [each.decision for each in outcomes]
-    answering = (each for each in outcomes if any(c.k is not None for c in each.decision.criteria.values()))
-    lead = next(answering, outcomes[0])
-    criteria = {name: curve for decision in decisions for name, curve in decision.criteria.items()}
+    curves = [decision.support.criteria for _, decision in outcomes]
+    answering = (
+        each for each, own in zip(outcomes, curves, strict=True) if any(c.k is not None for c in own.values())
+    )
+    sample, lead = next(answering, outcomes[0])
+    criteria = {name: curve for own in curves for name, curve in own.items()}
     # SAFCM brings indices of its own fits, which give way to those that were asked for by name.
-    for decision in decisions:
-        if decision.method != "safcm":
-            criteria |= decision.criteria
-    return lead._replace(decision=replace(lead.decision, criteria=criteria))
+    criteria |= {name: curve for own in curves if "safcm" not in own for name, curve in own.items()}
+    return sample, replace(lead, support=replace(lead.support, criteria=criteria))
 
 
 def _python_call(arguments: dict[str, Any]) -> str:

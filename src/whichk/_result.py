@@ -3,31 +3,31 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property, partial
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from whichk._arrays import Ints
-from whichk._census import COMPACT
-from whichk._decision import NO_CLUSTER, Assignment, Curve, Decision, Labeller, Verdict
-from whichk._describe.tally import Tally, tally
+from whichk._decision import NO_CLUSTER, Curve, Decision, Labeller, Support, Verdict
 from whichk._errors import DataError
 from whichk._io.chunk import Chunk
 from whichk._io.output import PathLike, atomic_output, check_output
+from whichk._labelling.all_rows import COMPACT, Labelling, label_all_rows
+from whichk._methods.plan import range_of_k
 from whichk._preprocessing.load import measure_new_rows, open_new_rows
 from whichk._preprocessing.recipe import Recipe
-from whichk._preprocessing.store import Store
-from whichk._preprocessing.table import Table
-from whichk._whole import Whole
+from whichk._seeds import Seeds
+from whichk._threads import serial_blas
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from whichk._describe.answer import Answer
-    from whichk._evidence import Evidence, Exhibits
+    from whichk._report.describe.answer import Answer
+    from whichk._report.evidence import Evidence, PictureData
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,31 +37,31 @@ class Result:
     `print(result)` gives the answer in words, and a notebook shows it with a picture.
     """
 
-    table: Table
-    decision: Decision
-    assignment: Assignment  # of every row of the table
-    sampled: Ints  # the positions of the rows that chose k
-    command: str = ""
-    own_notes: tuple[str, ...] = ()  # beside the table's and the decision's
-    asked: bool = False  # k was given, not found
-    totals: Tally | None = None  # of the whole input, where the table holds only a part of it
-    whole: Whole | None = None  # and the way to its other rows
-    all_rows_chose: bool = False  # the sampled rows only gave the start
+    _decision: Decision
+    _labelling: Labelling
+    _seeds: Seeds
+    command: str = ""  # that gives this result again
+    _asked: bool = False  # k was given, not found
 
     @property
     def k(self) -> int:
         """The number of clusters; 1 means that there are no separate ones."""
-        return self.decision.k
+        return self._labelling.placement.k
 
     @property
     def verdict(self) -> Verdict:
         """How sure the answer is: "clear", "likely" or "close"."""
-        return self.decision.verdict
+        return self._support.verdict
 
     @property
     def alternatives(self) -> list[int]:
         """Other values of k that fit, the runner-up first."""
-        return list(self.decision.alternatives)
+        return list(self._support.alternatives)
+
+    @property
+    def k_probabilities(self) -> dict[int, float]:
+        """The probability of each k that has any to speak of, the likeliest first; empty but for the default."""
+        return dict(self._support.probabilities)
 
     @cached_property
     def labels(self) -> Any:
@@ -69,37 +69,37 @@ class Result:
 
         Of a streamed input they are 16-bit, and of a Dask collection a lazy Dask array, as are the next two.
         """
-        return self._of_every_row("labels")
+        return self._labelling.column("labels")
 
     @cached_property
     def firmness(self) -> Any:
         """How firmly each row belongs, from 0 (on a border, or in no cluster) to 1."""
-        return self._of_every_row("firmness")
+        return self._labelling.column("firmness")
 
     @cached_property
     def memberships(self) -> Any:
         """Rows × clusters, for fuzzy methods and mixtures; otherwise None."""
-        return self._of_every_row("memberships")
+        return self._labelling.column("memberships")
 
     @property
     def criteria(self) -> dict[str, Curve]:
         """Each criterion's choice (`.k`), curve (`.scores`) and standard errors (`.errors`), by name."""
-        return self.decision.criteria
+        return self._support.criteria
 
     @property
     def segmentation(self) -> int | None:
         """Where k is 1, the best number of segments all the same."""
-        return self.decision.segmentation
+        return self._decision.segmentation if self.k == 1 else None
 
     @property
     def view(self) -> str:
         """The view of the data that decided, in words."""
-        return self.decision.view
+        return self._decision.space.words
 
     @property
     def round(self) -> bool | None:
         """Whether k-means with this k would find these clusters; None if that was not examined."""
-        return self.decision.round
+        return self._answer.separation.round
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -109,9 +109,29 @@ class Result:
     @property
     def clusters(self) -> list[dict[str, Any]]:
         """Each cluster's size, traits, typical rows and medians, as in `to_dict()["clusters"]`."""
-        from whichk._present.document import cluster_dicts
+        from whichk._report.document import cluster_dicts
 
         return cluster_dicts(self.evidence.grouping)
+
+    def at(self, k: int) -> Result:
+        """The result for another number of clusters, with no new search: what asking for this k would give.
+
+        Parameters
+        ----------
+        k : int
+
+        Returns
+        -------
+        Result
+        """
+        if not isinstance(k, Integral):
+            raise DataError(f"k must be a whole number, not {k!r}.")
+        ks, before = range_of_k(k), self._labelling
+        with serial_blas():
+            decision, labelling = label_all_rows(
+                before.store, before.sample, self._decision.at(int(k)), ks, self._seeds
+            )
+        return Result(decision, labelling, self._seeds, f"{self.command}.at({k})", True)
 
     def predict(self, new_rows: Any) -> Any:
         """Label other rows, prepared exactly as the clustered ones were.
@@ -127,13 +147,13 @@ class Result:
             A cluster for each row; -1 for outliers and for rows with too few measurements.
             Lazy, for a Dask collection.
         """
-        labeller = self.decision.labeller
+        labeller = self._labelling.placement.labeller
         if labeller is None:
             raise DataError(
                 "These clusters cannot place new rows, as they come from given distances or from a clusterer "
                 "that cannot predict. Run find_k on the old and new rows together."
             )
-        recipe = self.table.recipe
+        recipe = self._labelling.store.table.recipe
         stream, task = open_new_rows(new_rows, recipe), partial(_predict, recipe, labeller)
         if stream.whole is not None:
             return task(stream.whole)
@@ -141,7 +161,7 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """The whole answer but the labels, as `--json` prints it. It holds no NaN."""
-        from whichk._present.document import as_dict
+        from whichk._report.document import as_dict
 
         return as_dict(self.evidence)
 
@@ -180,14 +200,14 @@ class Result:
         -------
         matplotlib.figure.Figure
         """
-        from whichk._present.figures import draw
+        from whichk._report.figures import draw
 
-        return draw(self.evidence, self._exhibits, kind, ax, pair)
+        return draw(self.evidence, self._pictures, kind, ax, pair)
 
     def save_plot(self, path: PathLike, kind: str | None = None) -> None:
         """Write `plot(kind)` to a .png, .svg or .pdf file."""
-        from whichk._present.figures import save
-        from whichk._present.formats import plot_format
+        from whichk._report.figures import save
+        from whichk._report.formats import plot_format
 
         file_format = plot_format(path)
         self._check(path)
@@ -207,18 +227,18 @@ class Result:
         str
             The page.
         """
-        from whichk._present.report import report
+        from whichk._report.report import report
 
         if path is not None:
             self._check(path)
-        page = report(self.evidence, self._exhibits)
+        page = report(self.evidence, self._pictures)
         if path is not None:
             with atomic_output(path) as draft:
                 draft.write_text(page, encoding="utf-8")
         return page
 
     def __str__(self) -> str:
-        from whichk._present.text import as_text
+        from whichk._report.text import as_text
 
         return as_text(self.evidence)
 
@@ -226,49 +246,42 @@ class Result:
         return f"Result(k={self.k}, verdict={self.verdict!r}, alternatives={self.alternatives})"
 
     def _repr_html_(self) -> str:
-        from whichk._present.report import notebook_card
+        from whichk._report.report import notebook_card
 
-        return notebook_card(self.evidence, self._exhibits)
+        return notebook_card(self.evidence, self._pictures)
 
     def __getstate__(self) -> dict[str, Any]:
         """Without what is cached."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def _check(self, output: PathLike) -> None:
-        check_output(output, self.table.stream.paths)
+        check_output(output, self._labelling.store.stream.paths)
 
     def _write_labels(self, path: PathLike) -> list[str]:
-        whole = self.whole or Whole(Store(self.table), self.assignment)
-        return whole.write(path, has_gaps=bool(self._totals.filled.any()))
+        return self._labelling.write(path)
 
-    def _of_every_row(self, name: str) -> Any:
-        return self.whole.column(name) if self.whole else getattr(self.assignment, name)
-
-    @cached_property
-    def _totals(self) -> Tally:
-        return self.totals or tally(self.table, self.assignment.labels, self.k)
+    @property
+    def _support(self) -> Support:
+        return self._decision.support.with_more(self._decision.k, self.k - self._decision.k)
 
     @cached_property
     def _answer(self) -> Answer:
-        from whichk._describe.answer import Answer
+        from whichk._report.describe.answer import Answer
 
-        return Answer(self.table, self.decision, self.assignment, self.sampled)
+        return Answer(self._decision, self._labelling)
 
     @cached_property
     def evidence(self) -> Evidence:
         """The description as plain data, for the presenters. Its form may change; `to_dict` is stable."""
-        from whichk._describe.answer import describe
+        from whichk._report.describe.answer import describe
 
-        evidence = describe(
-            self._answer, self._totals, asked=self.asked, notes=self.own_notes, command=self.command
-        )
-        return replace(evidence, sampling=None) if self.all_rows_chose else evidence
+        return describe(self._answer, self._support, asked=self._asked, command=self.command)
 
     @cached_property
-    def _exhibits(self) -> Exhibits:
-        from whichk._describe.exhibits import LazyExhibits
+    def _pictures(self) -> PictureData:
+        from whichk._report.describe.pictures import LazyPictureData
 
-        return LazyExhibits(self._answer, self.evidence)
+        return LazyPictureData(self._answer, self.evidence)
 
 
 def _predict(recipe: Recipe, labeller: Labeller, rows: Chunk) -> Ints:

@@ -119,7 +119,7 @@ def test_every_criterion_scores_a_pipeline_where_it_clustered(last):
     for name, curve in direct.criteria.items():
         assert piped.criteria[name].scores == pytest.approx(curve.scores, nan_ok=True), name
     assert_allclose(piped.firmness, direct.firmness)
-    assert_allclose(piped.decision.space, projected, atol=1e-9)
+    assert_allclose(piped._decision.space.points, projected, atol=1e-9)
     assert any("after the pipeline's PCA" in note for note in piped.to_dict()["notes"])
 
 
@@ -197,7 +197,7 @@ def test_a_transformer_gets_the_weights_if_it_requests_them(wrap, requested):
         result = whichk.find_k(ROWS, "silhouette", k=3, clusterer=spec, weights=weights, scale=False)
 
     expected = StandardScaler().fit(ROWS, sample_weight=weights if requested else None).transform(ROWS)
-    assert_allclose(result.decision.space, expected)
+    assert_allclose(result._decision.space.points, expected)
 
 
 def test_whole_weights_become_repeats_and_others_are_refused():

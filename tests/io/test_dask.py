@@ -94,7 +94,7 @@ def test_only_samples_and_totals_leave_the_workers(client):
         result = find_k(rows, "elbow", **QUICK)
     returned = sum(task["nbytes"] for task in stream.data if str(task["key"]).startswith("_call"))
     assert 0 < returned < rows.nbytes / 20
-    assert len(result.whole.store.held.positions) < 25_000
+    assert len(result._labelling.store.held.positions) < 25_000
 
 
 def test_all_rows_give_the_curve_of_memory(client, few_rows_held):

@@ -90,7 +90,7 @@ def test_one_part_of_a_folder_may_have_an_index(name, tmp_path):
 
     result = find_k(tmp_path)
 
-    assert (len(result.labels), result.table.recipe.columns) == (24, ["height", "mass"])
+    assert (len(result.labels), result._answer.table.recipe.columns) == (24, ["height", "mass"])
 
 
 ARROW_COLUMNS = {

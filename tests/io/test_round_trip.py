@@ -143,7 +143,7 @@ def test_every_cell_comes_back_with_a_label(form, data, tmp_path_factory):
         for path in outputs:
             result.to_labels(path)
 
-    assert (result.whole is not None) == (kind != form)
+    assert result._labelling.store.holds_every_row == (kind == form)
     assert result.labels.tolist() == GROUPS.astype(int).tolist()
     for path in outputs:
         header, *rows = read_back(path)

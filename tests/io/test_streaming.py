@@ -16,10 +16,10 @@ from polars.testing import assert_frame_equal
 from sklearn.cluster import KMeans
 
 from tests.streams import NAMES, frame_of, sorted_blobs
-from whichk import SAFCM, DataError, FuzzyCMeans, _census, find_k
-from whichk._decision import Assignment
+from whichk import SAFCM, DataError, FuzzyCMeans, find_k
 from whichk._io.delimited import TextPiece
 from whichk._io.parquet import ParquetPiece
+from whichk._labelling import all_rows
 from whichk._progress import listening
 
 VALUES, TRUTH = sorted_blobs()
@@ -66,8 +66,8 @@ def test_every_store_draws_the_same_sample_and_labels_as_memory(kind, tmp_path, 
     streamed = find_k(saved(kind, tmp_path), **QUICK)
 
     assert streamed.k == 3
-    assert streamed.table.n_rows < 1600
-    assert_array_equal(streamed.table.positions[streamed.sampled], whole.sampled)
+    assert streamed._answer.table.n_rows < 1600
+    assert_array_equal(streamed._answer.table.positions[streamed._answer.sampled], whole._answer.sampled)
     assert_array_equal(streamed.labels, whole.labels)
     assert_array_equal(streamed.labels, TRUTH)
     assert_allclose(streamed.firmness, whole.firmness, atol=1e-9)
@@ -75,7 +75,7 @@ def test_every_store_draws_the_same_sample_and_labels_as_memory(kind, tmp_path, 
 
 
 def test_a_small_file_is_read_whole(tmp_path):
-    assert find_k(saved("parquet", tmp_path), **QUICK).table.n_rows == len(VALUES)
+    assert find_k(saved("parquet", tmp_path), **QUICK)._answer.table.n_rows == len(VALUES)
 
 
 def messy_csv(path):
@@ -114,11 +114,14 @@ def test_a_file_as_people_save_it_streams_by_the_same_rules(options, tmp_path, s
 
     streamed = find_k(path, sample=600, **options)
 
-    assert streamed.whole is not None
+    assert not streamed._labelling.store.holds_every_row
     assert_array_equal(streamed.labels, whole.labels)
     assert_same_description(streamed, whole)
     assert set(streamed.notes) == {note for note in whole.notes if "holds no data" not in note}
-    for suffix, read in (("csv", partial(pl.read_csv, separator=";", infer_schema=False)), ("parquet", pl.read_parquet)):
+    for suffix, read in (
+        ("csv", partial(pl.read_csv, separator=";", infer_schema=False)),
+        ("parquet", pl.read_parquet),
+    ):
         whole.to_labels(tmp_path / f"whole.{suffix}")
         streamed.to_labels(tmp_path / f"streamed.{suffix}")
         assert_frame_equal(read(tmp_path / f"streamed.{suffix}"), read(tmp_path / f"whole.{suffix}"))
@@ -126,11 +129,11 @@ def test_a_file_as_people_save_it_streams_by_the_same_rules(options, tmp_path, s
 
 def test_labels_that_are_too_many_to_keep_are_made_on_request(tmp_path, stream_from_now, monkeypatch):
     stream_from_now()
-    monkeypatch.setattr(_census, "KEPT_ROWS", 0)
+    monkeypatch.setattr(all_rows, "KEPT_ROWS", 0)
     path = saved("parquet", tmp_path)
     result = pickle.loads(pickle.dumps(find_k(path, **QUICK)))
 
-    assert not isinstance(result.whole.labels, Assignment)
+    assert result._labelling.kept is None
     assert_array_equal(result.labels, TRUTH)
     assert_array_equal(result.predict(path), TRUTH)
     assert "18,000 labelled" in str(result)

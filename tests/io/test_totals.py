@@ -94,10 +94,10 @@ def test_subtotals_are_found_wherever_they_stand(layout, suffix, saved_as, tmp_p
     result.to_labels(tmp_path / "out.csv")
 
     written = pd.read_csv(tmp_path / "out.csv")
-    assert_array_equal(result.table.measure().values, VALUES)
+    assert_array_equal(result._answer.table.measure().values, VALUES)
     assert_array_equal(written[given.columns], given)
     assert (written["cluster"] == -1).tolist() == given["name"].str.contains("Nation|Zone|Total").tolist()
-    assert len(result.table.notes) == 1
+    assert len(result._answer.table.notes) == 1
 
 
 def test_small_tables_of_small_counts_have_no_totals_by_chance(saved_as):

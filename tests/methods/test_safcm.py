@@ -19,14 +19,14 @@ def test_the_method_gives_k_curves_memberships_and_a_density_map():
     assert (result.k, adjusted_rand_score(CLASSES, result.labels)) == (3, 1)
     assert list(result.criteria) == ["safcm", "ren", "xie_beni", "bensaid", "kwon"]
     assert_array_equal(result.memberships.argmax(axis=1), result.labels)
-    assert set(CLASSES[result.decision.density.cores[:3]]) == {0, 1, 2}
+    assert set(CLASSES[result._decision.density.cores[:3]]) == {0, 1, 2}
 
 
 def test_a_pickled_result_labels_new_rows_and_other_k():
     result = pickle.loads(pickle.dumps(find_k(BLOBS, "safcm")))
 
     assert_array_equal(result.predict(BLOBS), result.labels)
-    assert [len(set(result.decision.labels_at(k))) for k in (2, 9)] == [2, 9]
+    assert [len(set(result.at(k).labels)) for k in (2, 9)] == [2, 9]
 
 
 @pytest.mark.parametrize(
@@ -46,8 +46,7 @@ def test_a_far_row_changes_nothing():
 
     assert (result.k, result.labels[0], adjusted_rand_score(CLASSES, result.labels[1:])) == (3, -1, 1)
     assert adjusted_rand_score(CLASSES, SAFCM().fit_predict(np.r_[[[1e4, 1e4]], BLOBS])[1:]) == 1
-    assert result.decision.density.is_border[0]
-    assert set(CLASSES[result.decision.density.cores[:3] - 1]) == {0, 1, 2}
+    assert set(CLASSES[result._decision.density.cores[:3]]) == {0, 1, 2}
 
 
 @pytest.mark.parametrize(

@@ -164,7 +164,7 @@ def test_ratings_and_pixels_are_measurements():
 
     assert load(survey).recipe.columns == survey.columns
     assert load(pixels).recipe.columns == pixels.columns
-    assert load(pixels).recipe.preparation == "as given"
+    assert load(pixels).recipe.steps.words == "columns as given"
 
 
 def test_whole_coordinates_are_not_a_class():

@@ -19,10 +19,10 @@ from whichk._find import find_k
 from whichk._io.files import input_files
 from whichk._io.labels import check_labels_output
 from whichk._io.output import check_output
-from whichk._present.formats import plot_format
-from whichk._present.text import print_answer
-from whichk._present.wording import printable
 from whichk._progress import stage
+from whichk._report.formats import plot_format
+from whichk._report.text import print_answer
+from whichk._report.wording import printable
 
 
 class Outputs(NamedTuple):

@@ -54,12 +54,6 @@ class ClusteringSpace(NamedTuple):
     transformers: Sequence[Any] = ()  # fitted; they take prepared rows to this space
     notes: tuple[str, ...] = ()
 
-    def of(self, values: Floats, columns: Ints | None) -> Floats:
-        """Prepared rows in this space. Of precomputed distances, the steps were fitted to these `columns`."""
-        if not self.transformers:
-            return values
-        return _to_space(self.transformers, values if columns is None else values[:, columns])
-
     def assigner(self, partition: Partition) -> Callable[[Floats], Assignment]:
         """Places prepared rows by a partition of this space. It holds no clusterer, which may not pickle."""
         assert partition.assign is not None

@@ -125,6 +125,24 @@ def numbered(labels: np.ndarray) -> Ints:
     return np.fromiter(map((codes | {NO_CLUSTER: NO_CLUSTER}).get, given), np.int64, len(given))
 
 
+def rows_by_cluster(labels: Ints, k: int | None = None) -> list[Ints]:
+    """The positions of the rows labelled 0, 1 and so on."""
+    ends = np.bincount(labels + 1, minlength=(k or 0) + 1).cumsum()
+    order = np.argsort(
+        (labels + 1).astype(np.min_scalar_type(len(ends))), kind="stable"
+    )  # small types sort by radix
+    return np.split(order, ends[:-1])[1:]
+
+
+def largest_first(sizes: Floats, labels: Ints, measured: Floats) -> Ints:
+    """The clusters by falling size. Equal ones go by their rows' least values, whatever the rows' order."""
+    least = np.full((len(sizes), measured.shape[1]), np.inf)
+    _, kinds, counts = np.unique(sizes, return_inverse=True, return_counts=True)
+    for cluster in np.flatnonzero(counts[kinds] > 1):
+        least[cluster] = measured[labels == cluster].min(axis=0, initial=np.inf)
+    return np.lexsort((*least.T[::-1], -sizes))
+
+
 def sum_by_cluster(labels: Ints, amounts: Floats, k: int) -> Floats:
     """Rows labelled -1 count for no cluster."""
     return kernel_form(np.bincount(labels + 1, amounts, k + 1)[1:])

@@ -13,13 +13,13 @@ from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.utils.validation import check_is_fitted
 
 from whichk._arrays import Bools, Floats
-from whichk._census import COMPACT
 from whichk._cluster.column_weights import ColumnWeights, rescale, rescaled
 from whichk._cluster.fuzzy import assign_fuzzily, fuzzy_c_means
 from whichk._cluster.partition import Partition
 from whichk._errors import DataError
 from whichk._estimators.checks import finite_rows, row_weights, seeds
 from whichk._estimators.out_of_core import OutOfCore, for_each_row, open_out_of_core, parts_of
+from whichk._labelling.all_rows import COMPACT
 from whichk._preprocessing.store import AllRows
 from whichk._rows.points import Points
 from whichk._threads import serial_blas

@@ -12,9 +12,9 @@ from whichk._estimators import checks
 from whichk._io.chunk import Chunk, ReadOptions
 from whichk._io.formats import open_stream
 from whichk._io.stream import Stream, span_of
-from whichk._methods.drawing import draw_sample, foreseen_rows
 from whichk._preprocessing.load import open_store
 from whichk._preprocessing.options import Choices
+from whichk._preprocessing.sample import draw_sample, foreseen_rows
 from whichk._preprocessing.store import AllRows
 from whichk._rows.points import Points
 from whichk._rows.runners import is_collection
@@ -61,8 +61,8 @@ def open_out_of_core(parts: Stream, sample_weight: Any, limit: int, seeds: Seeds
     foresee = lambda n_rows, _: foreseen_rows(n_rows, [limit], seeds)  # noqa: E731
     store = open_store(parts, Choices(weights=weights, scale=False), ReadOptions(), foresee)
     list(store.stream.map(partial(_on_finite, len), "Checking every row"))
-    sample, positions = draw_sample(store, limit, False, seeds)
-    return OutOfCore(sample.points, positions, AllRows(store, sample.prepare), store.stream)
+    sample = draw_sample(store, limit, False, seeds)
+    return OutOfCore(sample.points, sample.positions, AllRows(store, sample.prepare), store.stream)
 
 
 def for_each_row(parts: Stream, compute: Callable[[Floats], Any], like: Any) -> Any:

@@ -12,7 +12,7 @@ from whichk._errors import DataError
 from whichk._estimators import checks
 from whichk._estimators.fuzzy_base import FuzzyEstimator, only, rescale_both
 from whichk._estimators.out_of_core import OutOfCore
-from whichk._methods.far_rows import find_far_rows
+from whichk._labelling.outliers import find_far_rows
 from whichk._methods.safcm.search import (
     SAMPLE_ROWS,
     Ceiling,

@@ -17,13 +17,14 @@ def likeliest(
     axes: Floats,
     gains: Floats,
     odds: Floats,
+    owners: Ints,
     freedom: float,
 ) -> tuple[Ints, Floats, Floats]:
     """For each row of `columns` (transposed): its cluster, its squared Mahalanobis distance, and its rival.
 
-    Cluster c is round but along `axes[firsts[c] : firsts[c + 1]]`, whose precisions differ by `gains`, so a
-    round one costs no more than a nearest centre. Under Student's t the likeliest cluster has the least
-    `odds[c] * (freedom + distance)`; the rival is that least cost over the next.
+    Ellipsoid c belongs to cluster `owners[c]`. It is round but along `axes[firsts[c] : firsts[c + 1]]`, whose
+    precisions differ by `gains`, so a round one costs no more than a nearest centre. Under Student's t the
+    likeliest has the least `odds[c] * (freedom + distance)`; the rival is that over the least in another cluster.
     """
     d, n = columns.shape
     labels, distances, rivals = np.empty(n, np.int64), np.empty(n), np.empty(n)
@@ -53,12 +54,12 @@ def likeliest(
                 gain = gains[axis]
                 for t in range(size):
                     squares[t] += gain * along[t] * along[t]
-            factor = odds[c]
+            factor, owner = odds[c], owners[c]
             for t in range(size):
                 cost, low, high = factor * (freedom + squares[t]), best[t], second[t]
                 larger = low if cost < low else cost
-                second[t] = larger if larger < high else high
-                winner[t] = c if cost < low else winner[t]
+                second[t] = larger if (larger < high) & (winner[t] != owner) else high
+                winner[t] = owner if cost < low else winner[t]
                 own[t] = squares[t] if cost < low else own[t]
                 best[t] = cost if cost < low else low
         for t in range(size):

@@ -1,27 +1,24 @@
 """Chooses k by criteria over a sweep. The first criterion that does not abstain gives the answer."""
 
+import pickle
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
-
-import numpy as np
 
 from whichk._arrays import Floats
 from whichk._cluster.outside import clustering_space
-from whichk._cluster.partition import Clusterer
+from whichk._cluster.partition import Clusterer, largest_first, sum_by_cluster
 from whichk._criteria.criterion import Choice, Criterion, Scores, highest
 from whichk._criteria.elbow import LOOK_AHEAD, bends, main_bend, usual_top
 from whichk._criteria.evaluation import evaluate, labelling_sweep
 from whichk._criteria.sweep import Sweep, are_few_kinds, distinct_rows, within
 from whichk._criteria.thumb import TABLE_ROWS
-from whichk._decision import Curve, Decision, Verdict
+from whichk._decision import Curve, Decision, Space, Support, Verdict
 from whichk._errors import DataError
-from whichk._methods.far_rows import far_rows_notes, find_far_rows
+from whichk._labelling.labellers import PartitionLabeller
 from whichk._methods.fixed_k import GIVEN, clipped, few_kinds_note
-from whichk._methods.labelling import largest_first
-from whichk._methods.placing import LabelsAt, Placer
-from whichk._methods.sample import Sample
+from whichk._preprocessing.sample import Sample
 from whichk._rows.points import Points
 from whichk._seeds import Seeds
 
@@ -31,7 +28,6 @@ _SAMPLE_ROWS, _SAMPLE_ROWS_FOR_REFITS = 10_000, 5_000
 _LEAST_MEAN_WEIGHT = 0.1
 _MOST_SEGMENTS = 8
 _MOST_ALTERNATIVES = 3
-_NEIGHBOURS = 2  # the values of k on either side that a report lets the reader switch to
 
 
 class _Answer(NamedTuple):
@@ -54,57 +50,67 @@ def decide(
     ks: range | None,
     criteria: Sequence[Criterion],
     clusterer: Clusterer,
+    scored: bool = True,
 ) -> Decision:
-    """With one k in `ks`, cluster into so many; `criteria` may then be empty."""
+    """With one k in `ks`, cluster into so many; `criteria` may then be empty, and need not be `scored`."""
     points, notes = _with_weights_as_repeats(sample.points)
     if points.metric == "precomputed":
         _refuse_those_needing_coordinates(criteria)
-    far, fence = find_far_rows(points)
-    kept = np.flatnonzero(~far) if far.any() else None
-    all_rows = sample.all_rows and sample.all_rows.without(fence.excludes if fence else None)
-    space = clustering_space(points if kept is None else points.take(kept), clusterer, seeds)
-    sweep = Sweep(space.points, space.clusterer, seeds, all_rows)
-    sweep.shared(TABLE_ROWS, lambda: max(sample.total_weight or 0.0, float(points.weights.sum())))
+    space = clustering_space(points, clusterer, seeds)
+    sweep = Sweep(space.points, space.clusterer, seeds, sample.all_rows)
+    sweep.shared(TABLE_ROWS, lambda: max(sample.total_weight, float(points.weights.sum())))
     n_distinct = len(distinct_rows(sweep))
     one_k = ks is not None and len(ks) == 1
     ks, limits = clipped(ks, n_distinct)
-    notes += [*far_rows_notes(far), *space.notes, *limits]
+    notes += [*space.notes, *limits]
 
-    curves = _with_exact_fit(evaluate(criteria, sweep, ks), criteria, sweep, ks)
-    measured = sample.measured if kept is None else sample.measured[kept]
-    curves = {name: _largest_cluster_first(curve, sweep, measured) for name, curve in curves.items()}
+    curves = _with_exact_fit(evaluate(criteria, sweep, ks), criteria, sweep, ks) if scored else {}
+    curves = {name: _largest_cluster_first(curve, sweep, sample.measured) for name, curve in curves.items()}
     if one_k and ks is not None:
         curves = {name: replace(curve, k=ks[0], note=GIVEN) for name, curve in curves.items()}
         answer = _Answer(ks[0], "likely", [], [GIVEN], next(iter(criteria), None))
     else:
         answer = _answer(curves, criteria, sweep, ks)
 
-    drawing = sweep if answer.lead is None else labelling_sweep(answer.lead, sweep)
-    partition = drawing[answer.k]
-    filled = np.flatnonzero(np.bincount(partition.labels + 1, minlength=partition.k + 1)[1:])
-    if len(filled) == 0:
+    partition = (sweep if answer.lead is None else labelling_sweep(answer.lead, sweep))[answer.k]
+    if partition.labels.max() < 0:
         raise DataError(f"The clusterer called every row noise at k = {answer.k}. Try other settings for it.")
-    if len(filled) != answer.k:
-        notes.append(f"Asked for {answer.k} clusters, the clusterer gave {len(filled)}.")
-    columns = kept if points.metric == "precomputed" else None
-    placer = Placer(sample.prepare, space.assigner(partition), filled, partition.k, fence, columns)
-    segmentation = _segmentation(sweep) if len(filled) == 1 else None
-    scored = curves[answer.lead.name].scores if answer.lead and not answer.lead.own_top else {}
-    nearby = [k for k in scored if abs(k - answer.k) <= _NEIGHBOURS or k in answer.alternatives]
+    labeller, assignment = PartitionLabeller.of(sample, partition, space.assigner(partition))
+    if (k := len(labeller.filled)) != answer.k:
+        notes.append(f"Asked for {answer.k} clusters, the clusterer gave {k}.")
     return Decision(
         method=next((each.name for each in (answer.lead, *criteria) if each), sweep.clusterer.name),
-        k=len(filled),
-        verdict=answer.verdict,
-        alternatives=answer.alternatives,
-        assignment=placer.of_sample(partition, points.values, far),
-        labeller=placer,
-        labels_at=LabelsAt(drawing, far, n_distinct, [answer.k, segmentation or answer.k, *nearby]),
-        space=space.of(points.values, columns),
-        view=_view(sample),
-        criteria=curves,
-        segmentation=segmentation,
+        k=k,
+        support=Support(answer.verdict, answer.alternatives, curves),
+        space=Space(space.points.values, _view(sample)),
+        assignment=assignment,
+        labeller=labeller,
+        at=_AtK(sample, seeds, (criteria[:1], clusterer)),
+        segmentation=_segmentation(sweep) if k == 1 else None,
         notes=(*answer.notes, *notes),
     )
+
+
+@dataclass(frozen=True, eq=False)
+class _AtK:
+    sample: Sample
+    seeds: Seeds
+    method: tuple[Sequence[Criterion], Clusterer] | None
+
+    def __call__(self, k: int) -> Decision:
+        if self.method is None:
+            raise DataError(
+                "The clusterer or criterion of this result could not be pickled. Run find_k with this k."
+            )
+        return decide(self.sample, self.seeds, range(k, k + 1), *self.method, scored=False)
+
+    def __getstate__(self) -> dict[str, object]:
+        """A result can be pickled even if the user's own function cannot."""
+        try:
+            pickle.dumps(self.method)
+        except (pickle.PicklingError, AttributeError, TypeError):
+            return vars(self) | {"method": None}
+        return vars(self)
 
 
 def _with_weights_as_repeats(points: Points) -> tuple[Points, list[str]]:
@@ -144,7 +150,7 @@ def _largest_cluster_first(curve: Curve, sweep: Sweep, measured: Floats) -> Curv
     ordered = {}
     for k, scores in curve.cluster_scores.items():
         labels = sweep[k].labels
-        sizes = np.bincount(labels + 1, sweep.points.weights, k + 1)[1:].astype(float)
+        sizes = sum_by_cluster(labels, sweep.points.weights, k)
         ordered[k] = [scores[cluster] for cluster in largest_first(sizes, labels, measured)]
     return replace(curve, cluster_scores=ordered)
 
@@ -217,4 +223,4 @@ def _segmentation(sweep: Sweep) -> int | None:
 def _view(sample: Sample) -> str:
     if sample.points.metric == "precomputed":
         return "the given distances"
-    return "the columns as given" if sample.preparation == "as given" else sample.preparation
+    return sample.scaling.words

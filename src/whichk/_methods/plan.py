@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Union
 
 from whichk._decision import Decision
 from whichk._errors import DataError, did_you_mean
-from whichk._methods.sample import Sample
+from whichk._preprocessing.sample import Sample
 from whichk._rows.points import Metric
 from whichk._seeds import Seeds
 
@@ -33,6 +33,7 @@ class Step(NamedTuple):
     sample_rows: int | None  # None: all rows
     needs_rows: str = ""  # what in it cannot do with each cluster's totals, and so needs its rows in memory
     compares_pairs: bool = False
+    finds_far_rows: bool = False  # it does so in a scaling of its own, and needs none taken out
 
     def drawn_rows(self, n_rows: int, n_columns: int) -> int | None:
         """The size of its sample. Where all rows are asked for, that may be only a start for iterating on them."""
@@ -58,7 +59,7 @@ def plan(
         if wanted == "auto":
             from whichk._methods import auto
 
-            steps["auto"] = Step(auto.decide, auto.SAMPLE_ROWS, "the default method")
+            steps["auto"] = Step(auto.decide, auto.SAMPLE_ROWS, "the default method", finds_far_rows=True)
         elif wanted == "safcm":
             from whichk._methods.safcm import decide as safcm
 
@@ -78,7 +79,7 @@ def plan(
             if ks is not None and len(ks) == 1:
                 steps[name] = swept._replace(sample_rows=lead.sample_rows)
             else:
-                steps[name] = lead._replace(decide=partial(_then_cluster, lead, swept))
+                steps[name] = lead._replace(decide=partial(_then_cluster, lead, swept), finds_far_rows=False)
     chosen = [step for step in steps.values() if step is not None]
     return chosen if sample == "auto" else [step._replace(sample_rows=_row_count(sample)) for step in chosen]
 
@@ -151,16 +152,14 @@ def _sweep_step(criteria: "list[Criterion]", clusterer: Any, metric: Metric) -> 
 def _then_cluster(lead: Step, swept: Step, sample: Sample, seeds: Seeds, ks: range | None) -> Decision:
     """A method that draws its own clusters chooses k, and the clusterer that was asked for draws these."""
     chosen = lead.decide(sample, seeds, ks)
-    if chosen.k == 1:
-        return chosen
     drawn = swept.decide(sample, seeds, range(chosen.k, chosen.k + 1))
     note = f"Method {chosen.method} chose k, and the given clusterer drew the clusters."
+    segmentation = chosen.segmentation if drawn.k == 1 else None
     return replace(
         drawn,
+        segmentation=segmentation,
         method=chosen.method,
-        verdict=chosen.verdict,
-        alternatives=chosen.alternatives,
-        criteria=chosen.criteria,
+        support=replace(chosen.support, levels=()),
         notes=(*drawn.notes, note),
     )
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from whichk._arrays import Floats
+from whichk._decision import Transform
 from whichk._errors import DataError
 from whichk._preprocessing.cells import ALL_ROWS, RowChoice
 from whichk._preprocessing.options import Scale
@@ -49,7 +50,7 @@ def fit_recipe(table: Table, scale: Scale, *, named: bool, log: bool) -> Table:
     donors = values if complete else _without_gaps(values)
     if len(donors) > MAX_DONORS:
         donors = donors[np.random.default_rng(0).choice(len(donors), MAX_DONORS, replace=False)]
-    transforms = {
+    transforms: dict[str, Transform] = {
         source: "one-hot" if indicator else steps.transform_of(position)
         for position, (source, indicator) in enumerate(zip(recipe.sources, recipe.indicators, strict=True))
     }

@@ -84,11 +84,6 @@ class Recipe:
         """Which measured columns are levels of a category."""
         return np.array([item.levels is not None for item in self.features for _ in range(item.width)], bool)
 
-    @property
-    def preparation(self) -> str:
-        """What `prepare` does, in words."""
-        return self.steps.words
-
     def prepare(self, measured: Floats) -> Floats:
         """Measured rows in the space that is clustered, in kernel form."""
         return self.steps(measured)

@@ -1,18 +1,24 @@
 """From the user's units to the space that is clustered: skew, scale and length."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from whichk._arrays import Bools, Floats, kernel_form
+from whichk._decision import Transform
 
 SKEW_LIMIT = 2.0  # logging the columns beyond it lifts UCI's Wholesale from a Rand index of 0.19 to 0.59
+# A log is as mild as will do: its unit is the first of these quantiles that leaves no more than so much skew.
+UNIT_QUANTILES, SKEW_LEFT = (0.5, 0.2, 0.05), 0.3
 # A stray lies this many widths of the middle 90% outside it (15 σ of a Gaussian), and has little company.
 STRAY_WIDTHS, STRAY_SHARE, STRAY_ROWS = 4.0, 0.01, 3.0
 # On 135 benchmark sets, spreads in one unit differed by up to 12 times, and in mixed units by 50 or more.
 UNITS_RATIO = 20.0
 MANY_COLUMNS = 30  # among so many, a few quiet ones (border pixels) say nothing, so the median is compared
+# Of components, this share of all pairs are in falling order, and the leading ones hardly correlate. Neither is
+# exact in a part of the rows that they were computed from.
+FALLING_SHARE, LEADING, FAINT_CORRELATION = 0.85, 10, 0.2
 
 Moments = tuple[Floats, Floats, Floats]  # each column's total weight, mean and standard deviation
 
@@ -21,17 +27,18 @@ Moments = tuple[Floats, Floats, Floats]  # each column's total weight, mean and 
 class Preparation:
     """Each step is skipped where its field is None."""
 
-    log_units: Floats | None = None  # a column becomes log1p(x / unit); 0 leaves it alone
+    log_units: Floats | None = None  # a column becomes log1p((x - origin) / unit); 0 leaves it alone
+    log_origins: Floats | None = None
     centre: Floats | None = None
     spread: Floats | None = None
     unit_length: bool = False
 
     def __call__(self, measured: Floats) -> Floats:
         values = measured
-        if self.log_units is not None:
+        if self.log_units is not None and self.log_origins is not None:
             logged = self.log_units > 0
-            values, skewed = values.copy(), values[:, logged]
-            # Odd, because new rows may be negative where the fitted ones never were.
+            values, skewed = values.copy(), values[:, logged] - self.log_origins[logged]
+            # Odd, because new rows may lie below the origin, where the fitted ones never did.
             values[:, logged] = np.copysign(np.log1p(np.abs(skewed) / self.log_units[logged]), skewed)
         if self.centre is not None and self.spread is not None:
             values = values - self.centre
@@ -44,13 +51,13 @@ class Preparation:
     @property
     def words(self) -> str:
         steps = {
-            "skewed columns logged": self.log_units is not None,
-            "standardised": self.spread is not None,
+            "standardised columns" if self.spread is not None else "columns as given": True,
+            "the skewed ones logged": self.log_units is not None,
             "rows scaled to length 1": self.unit_length,
         }
-        return ", ".join(step for step, taken in steps.items() if taken) or "as given"
+        return ", ".join(step for step, taken in steps.items() if taken)
 
-    def transform_of(self, position: int) -> str:
+    def transform_of(self, position: int) -> Transform:
         if self.log_units is not None and self.log_units[position] > 0:
             return "logged and standardised"
         return "" if self.spread is None else "standardised"
@@ -68,9 +75,8 @@ def z_scores(blocks: Iterable[Moments], indicators: Bools, unit_length: bool) ->
         scatter += count * spread**2 + total * share * (centre - mean) ** 2
         mean += share * (centre - mean)
         total += count
-    return _standardising(
-        None, mean, np.sqrt(scatter / np.where(total > 0, total, 1)), indicators, unit_length
-    )
+    spread = np.sqrt(scatter / np.where(total > 0, total, 1))
+    return _then_standardised(Preparation(unit_length=unit_length), mean, spread, indicators)
 
 
 def choose_preparation(
@@ -85,26 +91,42 @@ def choose_preparation(
     counted = _counted(values, weights)
     _, centre, spread = _moments(values, counted)
     units_differ = named or indicators.any() or _units_differ(values, counted, spread)
-    log_units = None
+    plain = _then_standardised(Preparation(), centre, spread, indicators)
     if log and (units_differ or len(spread) < MANY_COLUMNS):
-        log_units = _log_units(values, counted, centre, spread, indicators)
-    if log_units is not None:
-        values = Preparation(log_units)(values)
-        _, centre, spread = _moments(values, _counted(values, weights))
-    elif not units_differ:
-        return Preparation()
-    return _standardising(log_units, centre, spread, indicators, unit_length=False)
+        return _logged(values, weights, plain, indicators, SKEW_LIMIT) or (
+            plain if units_differ else Preparation()
+        )
+    return plain if units_differ else Preparation()
 
 
-def _standardising(
-    log_units: Floats | None, centre: Floats, spread: Floats, indicators: Bools, unit_length: bool
-) -> Preparation:
+def standardisations(values: Floats, indicators: Bools, skew_limit: float) -> list[Preparation]:
+    """The columns standardised and, if any is more skewed than the limit, the same with those logged first.
+
+    Neither depends on the columns' units or origins.
+    """
+    weights = np.ones(len(values))
+    plain = _then_standardised(Preparation(), *_moments(values, _counted(values, weights))[1:], indicators)
+    logged = _logged(values, weights, plain, indicators, skew_limit)
+    return [plain, logged] if logged else [plain]
+
+
+def are_components(values: Floats) -> bool:
+    """Whether the columns are many, uncorrelated and in falling order of spread, as principal components are."""
+    if (
+        values.shape[1] < MANY_COLUMNS
+        or np.isnan(values).any()
+        or not (spreads := values.std(axis=0))[:LEADING].all()
+    ):
+        return False
+    falls = np.triu(spreads[:, None] > spreads).sum() / (len(spreads) * (len(spreads) - 1) / 2)
+    correlations = np.corrcoef(values[:, :LEADING].T)[np.triu_indices(LEADING, 1)]
+    return bool(falls > FALLING_SHARE and np.median(abs(correlations)) < FAINT_CORRELATION)
+
+
+def _then_standardised(first: Preparation, centre: Floats, spread: Floats, indicators: Bools) -> Preparation:
     constant = spread <= 8 * np.finfo(float).eps * np.abs(centre)
-    return Preparation(
-        log_units,
-        np.where(indicators, 0.0, centre),
-        np.where(indicators | constant, 1.0, spread),
-        unit_length,
+    return replace(
+        first, centre=np.where(indicators, 0.0, centre), spread=np.where(indicators | constant, 1.0, spread)
     )
 
 
@@ -147,7 +169,7 @@ def _moments(values: Floats, counted: Floats) -> Moments:
 
 def _units_differ(values: Floats, counted: Floats, spread: Floats) -> bool:
     varying = np.sort(spread[spread > 0])
-    if len(varying) < 2:
+    if len(varying) < 2 or are_components(values):
         return False
     narrow = varying[len(varying) // 2] if len(varying) >= MANY_COLUMNS else varying[0]
     wide = np.flatnonzero(spread > UNITS_RATIO * narrow)
@@ -165,15 +187,29 @@ def _is_stretched(column: Floats, weights: Floats, narrow: float) -> bool:
     return bool(narrow / 2 <= within <= 2 * narrow and 8 * len(means) <= weights.sum() / weights.min())
 
 
-def _log_units(
-    values: Floats, counted: Floats, centre: Floats, spread: Floats, indicators: Bools
-) -> Floats | None:
-    """The median of the positive values of each column that is non-negative and skewed; 0 for others."""
-    z = np.where(counted > 0, values - centre, 0.0) / np.where(spread > 0, spread, 1.0)
-    cubes = np.einsum("ij,ij,ij->j", z * z, z, counted)
-    skewed = (cubes > SKEW_LIMIT * counted.sum(axis=0)) & ~(values < 0).any(axis=0) & ~indicators
-    if not skewed.any():
+def _logged(
+    values: Floats, weights: Floats, plain: Preparation, indicators: Bools, skew_limit: float
+) -> Preparation | None:
+    """`plain` with a shifted log for the columns beyond the limit; None if there are none."""
+    counted = _counted(values, weights)
+    skewed = np.flatnonzero((_skewness(plain(values), counted) > skew_limit) & ~indicators)
+    if not len(skewed):
         return None
-    units = np.zeros(len(skewed))
-    units[skewed] = _quantiles(values[:, skewed], (counted * (values > 0))[:, skewed], (0.5,))[0]
-    return units
+    units, origins = np.zeros(len(indicators)), np.zeros(len(indicators))
+    counted = counted[:, skewed]
+    origins[skewed] = np.where(counted > 0, values[:, skewed], np.inf).min(axis=0)
+    heights = np.where(counted > 0, values[:, skewed] - origins[skewed], 0.0)
+    *milder, units[skewed] = _quantiles(heights, counted * (heights > 0), UNIT_QUANTILES)
+    for unit in reversed(milder):
+        will_do = _skewness(np.log1p(heights / unit), counted) <= SKEW_LEFT
+        units[skewed[will_do]] = unit[will_do]
+    logs = Preparation(units, origins)
+    values = logs(values)
+    return _then_standardised(logs, *_moments(values, _counted(values, weights))[1:], indicators)
+
+
+def _skewness(values: Floats, counted: Floats) -> Floats:
+    total, centre, spread = _moments(values, counted)
+    z = np.where(counted > 0, values - centre, 0.0) / np.where(spread > 0, spread, 1.0)
+    skewness: Floats = np.einsum("ij,ij,ij->j", z * z, z, counted) / np.where(total > 0, total, 1.0)
+    return skewness

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from whichk._arrays import Bools, Floats, Ints
+from whichk._decision import Transform
 from whichk._io.stream import Stream
 from whichk._preprocessing.cells import ALL_ROWS, Cells, Levels, RowChoice
 from whichk._preprocessing.recipe import Measured, Recipe
@@ -34,7 +35,7 @@ class Column:
     role: Role
     reason: str = ""  # why it is set aside, in a few words
     unit: str = ""  # "$", "%", "mm": from the cells or a units row, not from the name
-    transform: str = ""  # for a used column: "standardised", "logged and standardised", "one-hot" or ""
+    transform: Transform = ""  # of a used column
     mixed: bool = False  # it is set aside only for the words among its numbers
 
 

@@ -26,7 +26,7 @@ def principal_axes(centred: Floats, most: int) -> tuple[Floats, Floats]:
 
 def leading_space(centred: Floats, width: int) -> Floats:
     """Orthonormal columns that nearly span the first `width` axes, at a cost that is linear in the columns."""
-    basis = np.random.default_rng(0).normal(size=(centred.shape[1], width))
+    basis = np.random.default_rng(0).normal(size=(centred.shape[1], width)).astype(centred.dtype)
     for _ in range(_POWER_STEPS):
         basis = np.linalg.qr(centred.T @ (centred @ basis))[0]
     return basis

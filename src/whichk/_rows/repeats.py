@@ -40,3 +40,24 @@ def repeated_rows(weights: Floats, taker: str) -> Ints:
             f"numbers, up to {most:,} in all). Round them, or give a built-in one by name."
         )
     return np.repeat(rows, weights.astype(np.int64))
+
+
+def as_counts(weights: Floats, kind_of: Ints, rng: np.random.Generator) -> Ints:
+    """How often each kind of row was seen. Multiplying all weights by a constant adds nothing."""
+    totals: Floats
+    for scaled in (weights, weights / weights.min()):
+        whole = scaled.round()
+        if whole.max() < 2**53 and (abs(scaled - whole) <= 1e-9 * whole).all():
+            totals = np.bincount(kind_of, whole / np.gcd.reduce(whole.astype(np.int64))).astype(float)
+            break
+    else:
+        totals = np.bincount(kind_of, weights / np.median(weights)).astype(float)
+    most = max(_MOST_ROWS, len(weights))
+    if totals.sum() > most:
+        # One enormous weight must not take the evidence of all other rows away.
+        totals *= max(most / totals.sum(), min(1.0, 1 / float(np.median(totals))))
+        ordered = np.sort(totals)
+        totals = np.minimum(
+            totals, ((2 * most - ordered.cumsum() + ordered) / np.arange(len(totals), 0, -1)).max()
+        )
+    return np.floor(totals + rng.random(len(totals))).astype(np.int64)

@@ -1,4 +1,4 @@
-"""The default method: cut the rows into pieces, and join neighbours unless a valley parts them."""
+"""The default method: propose many partitions, measure each, and rank them with a trained network."""
 
 from whichk._methods.auto.decision import SAMPLE_ROWS, decide
 

@@ -1,40 +1,46 @@
 """Two humps or one? A Bayes factor between two fixed banks of shapes, with nothing to fit."""
 
-import math
 from functools import cache
 from itertools import product
 
 import numpy as np
 
 from whichk._arrays import Floats
+from whichk._kernels.borders import HISTOGRAM_BINS, count_standardised
 
-# Standardised values are counted in these bins, and in two tails. A small group lies far out.
-_OUTER_EDGES = np.array([4.4, 4.8, 5.3, 5.9, 6.6, 7.5])
-_EDGES = np.concatenate((-_OUTER_EDGES[::-1], np.linspace(-4, 4, 41), _OUTER_EDGES))
+_EDGES = np.linspace(-4, 4, HISTOGRAM_BINS + 1)[1:-1]
 # Every shape gives this share to stray rows, so that no single row decides.
 _STRAY_SHARE = 0.01
 # A sample's mean and deviation miss the true ones a little, which matters to shapes with sharp edges.
-_STRETCHES_AND_SHIFTS = ((1, 0), (0.96, 0), (1.04, 0), (1, 0.05), (1, -0.05))
-_GRID = np.sinh(np.linspace(-4.4, 4.4, 601))
+_STRETCHES_AND_SHIFTS = ((1, 0), (0.96, 0.04), (1.04, -0.04))
+_GRID = np.sinh(np.linspace(-4.4, 4.4, 401))
 
 
-def two_hump_odds(values: Floats) -> float:
-    """The log odds of two Gaussian humps against one hump that may be flat, skewed or heavy-tailed."""
-    centred = values - values.sum() / len(values)
-    deviation = math.sqrt(centred @ centred / len(values)) + 1e-300
-    counts = np.bincount(np.searchsorted(_EDGES * deviation, centred), minlength=len(_EDGES) + 1)
+def two_hump_odds(histograms: Floats) -> Floats:
+    """The squashed log odds of two Gaussian humps against one that may be flat, skewed or heavy-tailed."""
     bank, n_one = _bank()
-    logs = bank @ counts.astype(float)
-    # The floor keeps the logs finite; odds that reach it are beyond any threshold.
-    likelihoods = np.exp(np.maximum(logs - logs.max(), -100))
-    return math.log(likelihoods[n_one:].sum() / (len(bank) - n_one) * n_one / likelihoods[:n_one].sum())
+    logs = histograms @ bank
+    tops = np.maximum.reduceat(logs, [0, n_one], axis=1)
+    logs[:, :n_one] -= tops[:, :1]
+    logs[:, n_one:] -= tops[:, 1:]
+    totals = np.add.reduceat(np.exp(np.maximum(logs, -30, dtype=np.float32)), [0, n_one], axis=1)
+    one, two = (tops + np.log(totals / [n_one, bank.shape[1] - n_one])).T
+    odds: Floats = np.arcsinh(two - one)
+    return odds
+
+
+def two_hump_odds_of_columns(values: Floats) -> Floats:
+    histograms = np.empty((values.shape[1], HISTOGRAM_BINS))
+    for column, histogram in zip(values.T, histograms, strict=True):
+        count_standardised(column.copy(), histogram)
+    return two_hump_odds(histograms)
 
 
 @cache
 def _bank() -> tuple[Floats, int]:
-    """A row for each shape, and how many of them have one hump, which come first."""
+    """A column for each shape, and how many of them have one hump, which come first."""
     one, two = _binned(_one_hump(), _STRETCHES_AND_SHIFTS), _binned(_two_humps(), _STRETCHES_AND_SHIFTS[:1])
-    return np.asfortranarray(np.vstack((one, two))), len(one)
+    return np.vstack((one, two)).T.copy(), len(one)
 
 
 def _one_hump() -> Floats:
@@ -53,16 +59,17 @@ def _one_hump() -> Floats:
 
 
 def _two_humps() -> Floats:
-    """Pairs of Gaussians, with their distance in mean deviations, that really have a dip between them."""
-    distances, shares = (2.6, 3, 3.5, 4, 5, 6, 7, 8.5), (0.015, 0.04, *np.arange(1, 10) / 10, 0.96, 0.985)
-    ratios = (0.5, 0.7, 1, 1 / 0.7, 2)
+    """Pairs of Gaussians, with their distance in mean deviations."""
+    distances, shares, ratios = (
+        (2.4, 2.9, 3.5, 4.3, 5.5, 7.5),
+        (0.04, *np.arange(1, 10) / 10, 0.96),
+        (0.55, 0.75, 1, 1.33, 1.8),
+    )
     distance, share, ratio = np.array(list(product(distances, shares, ratios))).T[:, :, None]
     narrow = 2 / (1 + ratio)
-    shapes = share * np.exp(-0.5 * ((_GRID + distance / 2) / narrow) ** 2)
+    shapes: Floats = share * np.exp(-0.5 * ((_GRID + distance / 2) / narrow) ** 2)
     shapes += (1 - share) / ratio * np.exp(-0.5 * ((_GRID - distance / 2) / (narrow * ratio)) ** 2)
-    slopes = np.diff(shapes)
-    dipping: Floats = shapes[((slopes[:, :-1] < 0) & (slopes[:, 1:] > 0)).any(axis=1)]
-    return dipping
+    return shapes
 
 
 def _binned(densities: Floats, variants: tuple[tuple[float, float], ...]) -> Floats:

@@ -1,179 +1,182 @@
-"""The few ways of looking at a table in which its clusters may show: as given, standardised, and logged."""
+"""The few ways of looking at a table in which its clusters may show."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
-from whichk._arrays import Bools, Floats, Ints, kernel_form
-from whichk._methods.auto.graph import FLAT_AXES
-from whichk._methods.auto.ties import Ties
-from whichk._rows.axes import principal_axes
+from whichk._arrays import Floats, Ints, kernel_form
+from whichk._labelling.outliers import find_far_rows
+from whichk._methods.auto.columns import informative, local_weights, local_whitening
+from whichk._methods.auto.graph import Graph
+from whichk._preprocessing.distinct import standard_order
+from whichk._preprocessing.sample import Sample
+from whichk._preprocessing.scaling import Preparation, are_components, standardisations
+from whichk._preprocessing.ties import TieCells
+from whichk._preprocessing.view import Emphasis, View
+from whichk._rows.axes import EMPTY_AXIS, leading_space, principal_axes
+from whichk._rows.points import Points
 
-Prepare = Callable[[Floats], Floats]
-
-MOST_AXES = 30
-# Standardising is worth a look once the columns' deviations differ by this factor, and logs beyond this skew.
-UNEVEN_SPREADS, SKEWED = 2.0, 1.0
-# Shapes keep their proportions, unless deviations differ so much that the columns must be in other units.
-_OTHER_UNITS = 10.0
-# Where only some axes are kept, they come from so many rows; from fewer if there are over a thousand columns,
-# as the cost is then the cube of the rows.
-_AXIS_ROWS, _AXIS_ROWS_WIDE = 5000, 1000
+# From so many columns on, unless they are known to differ in units, they are pixels, genes or an embedding.
+WIDE = 64
+# A view keeps so many principal components, and is whitened from twice as many; with few rows, fewer.
+_AXES, _ROWS_PER_AXIS, _FEWEST_AXES = 32, 4, 8
+_SKEW_LIMIT = 1.0
+_RIDGE, _WIDE_RIDGE = 0.02, 0.1
+# A view that stretches no direction by this much more than another is no new one.
+_LEAST_STRETCH = 1.3
 
 
 @dataclass(frozen=True, eq=False)
-class View:
-    """From rows in the user's units to a few principal components. Picklable."""
+class Viewed:
+    """A scene's rows in one view, with their ties spread."""
 
-    words: str
-    prepare: Prepare | None
-    log_units: Floats | None  # a column becomes asinh(x / unit), a log that allows 0; unit 0 leaves it alone
-    centre: Floats
-    scales: Floats  # 0 for a column that is not used
-    axes: Floats  # columns × components
-
-    @classmethod
-    def plain(cls, words: str, prepare: Prepare | None, values: Floats) -> "View":
-        """The columns of `values`, only centred and brought to about unit size."""
-        centre = values.mean(axis=0)
-        scales = np.full(len(centre), 1 / (abs(values - centre).max() or 1.0))
-        return cls(
-            words, prepare, None, centre, scales, principal_axes((values - centre) * scales, MOST_AXES)[1]
-        )
-
-    def __call__(self, measured: Floats) -> Floats:
-        return self._centred(measured) @ self._matrix
-
-    def with_remainder(self, measured: Floats) -> tuple[Floats, Floats]:
-        """The rows in this view, and their squared distances from it."""
-        centred = self._centred(measured)
-        points = centred @ self._matrix
-        if points.shape[1] == np.count_nonzero(self.scales):
-            return points, np.zeros(len(points))
-        centred *= self.scales
-        return points, np.einsum("ij,ij->i", centred, centred) - np.einsum("ij,ij->i", points, points)
-
-    def leading(self, count: int) -> "View":
-        return replace(self, axes=self.axes[:, :count])
+    view: View
+    points: Floats
 
     @cached_property
-    def _matrix(self) -> Floats:
-        return self.axes * self.scales[:, None]
+    def graph(self) -> Graph:
+        return Graph(self.points)
 
-    def _centred(self, measured: Floats) -> Floats:
-        return (
-            logged(measured if self.prepare is None else self.prepare(measured), self.log_units) - self.centre
-        )
-
-
-def logged(values: Floats, units: Floats | None) -> Floats:
-    if units is None:
-        return values
-    values = values.copy()
-    values[:, units > 0] = np.arcsinh(values[:, units > 0] / units[units > 0])
-    return values
-
-
-class Columns(NamedTuple):
-    """The witnesses' columns, one in each row, with one draw of their ties."""
-
-    ties: Ties
-    centre: Floats
-    standard: Floats  # centred, and divided by the spreads
-    spreads: Floats
-
-    @classmethod
-    def of(cls, ties: Ties, rng: np.random.Generator) -> "Columns":
-        drawn = ties.spread(rng)
-        centre = drawn.mean(axis=1)
-        standard = drawn - centre[:, None]
-        # In two steps, as the squares of tiny or huge units would leave the range of a float.
-        ranges = np.maximum(standard.max(axis=1), -standard.min(axis=1))
-        standard /= ranges[:, None]
-        deviations = np.sqrt(np.einsum("ij,ij->i", standard, standard) / standard.shape[1])
-        standard /= deviations[:, None]
-        return cls(ties, centre, standard, ranges * deviations)
+    def __getstate__(self) -> dict[str, object]:
+        return {"view": self.view, "points": self.points}
 
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """The witnesses in one view."""
+    """Some distinct rows of a table, ready to be viewed."""
 
-    view: View
-    variances: Floats  # along its axes
-    ties: Ties
+    rows: Ints  # without the far ones, in an order that their values fix
     columns: Ints
-    first_draw: Floats
+    noise: Ints  # the columns that are left out as such
+    scalings: list[Preparation]  # the last is the most even
+    cells: list[TieCells]  # of those rows and columns, in each scaling
+    width: int  # of the table
+    is_wide: bool
+    is_fixed: bool  # the user chose the scaling, so there is no other view
 
-    def draw(self, rng: np.random.Generator) -> Floats:
-        """Their positions, with ties spread afresh."""
-        if not len(self.ties.columns):
-            return self.first_draw
-        view, used = self.view, self.columns
-        return (self.ties.spread(rng).T - view.centre[used]) @ (view.axes[used] * view.scales[used, None])
-
-
-class Scenes(NamedTuple):
-    straight: list[Scene]  # for straight cuts, from the least changed to the most
-    curved: Scene  # for the neighbour graph
-    other_units: bool  # whether the columns' deviations are too far apart to be in one unit
-
-    @property
-    def messy(self) -> bool:
-        """With ties or skew, runs differ in more than their pieces."""
-        return bool(len(self.curved.ties.columns)) or self.straight[-1].view.log_units is not None
-
-
-def scenes(
-    by_column: Floats,
-    used: Ints,
-    indicators: Bools,
-    prepare: Prepare | None,
-    words: str,
-    rng: np.random.Generator,
-) -> Scenes:
-    """`by_column` holds the witnesses' `used` columns. With `prepare` they have been through it, and stay so."""
-
-    def in_place(values: Floats) -> Floats:
-        everywhere = np.zeros((len(indicators), *values.shape[1:]))
-        everywhere[used] = values
-        return everywhere
-
-    def scene(columns: Columns, standardise: bool, words: str, units: Floats | None = None) -> Scene:
-        sizes = np.ones(len(used)) if standardise else columns.spreads / columns.spreads.max()
-        most = len(columns.standard.T) if len(used) <= MOST_AXES else _AXIS_ROWS
-        step = -(-len(columns.standard.T) // (_AXIS_ROWS_WIDE if len(used) > _AXIS_ROWS_WIDE else most))
-        variances, axes = principal_axes((columns.standard[:, ::step] * sizes[:, None]).T, MOST_AXES)
-        view = View(words, prepare, units, *map(in_place, (columns.centre, sizes / columns.spreads, axes)))
-        return Scene(
-            view, variances, columns.ties, used, kernel_form(columns.standard.T @ (axes * sizes[:, None]))
+    @classmethod
+    def of(
+        cls, sample: Sample, rows: Ints, columns: Ints, rng: np.random.Generator, screen: bool = True
+    ) -> "Scene":
+        """The recipe's own scaling serves where it is fixed, and for columns that share a unit."""
+        measured, indicators, given, is_fixed = (
+            sample.measured,
+            sample.indicators,
+            sample.scaling,
+            sample.scale != "auto",
+        )
+        shares_a_unit = given.spread is None and (len(indicators) >= WIDE or are_components(measured[rows]))
+        is_given, is_wide = (
+            is_fixed or given.unit_length or shares_a_unit,
+            len(indicators) >= WIDE or shares_a_unit,
         )
 
-    plain = Columns.of(Ties.of(by_column, indicators[used]), rng)
-    unevenness = plain.spreads.max() / plain.spreads.min() if prepare is None else 1.0
-    straight = [scene(plain, False, words)]
-    if unevenness > UNEVEN_SPREADS:
-        straight.append(scene(plain, True, "standardised columns"))
-    other_units = bool(unevenness > _OTHER_UNITS)
-    curved = straight[-1 if other_units else 0]
-    if len(used) <= FLAT_AXES and len(plain.ties.columns):
-        # A line or a plane of rows is a shape like any other, so here piles stay as they are.
-        rounded = Columns.of(Ties.of(by_column, indicators[used], piles=False), rng)
-        curved = scene(rounded, other_units, curved.view.words)
-    if prepare is None and (units := _log_units(by_column, plain.standard, indicators[used])).any():
-        logs = Columns.of(Ties.of(kernel_form(logged(by_column.T, units).T), indicators[used]), rng)
-        straight.append(scene(logs, True, "standardised columns, the skewed ones logged", in_place(units)))
-    return Scenes(straight, curved, other_units)
+        def scaled(rows: Ints, columns: Ints) -> tuple[list[Preparation], list[Floats]]:
+            values = measured[rows]
+            scalings = [given] if is_given else standardisations(values, indicators, _SKEW_LIMIT)
+            return scalings, [scaling(values).take(columns, axis=1) for scaling in scalings]
+
+        (scalings, values), noise = scaled(rows, columns), columns[:0]
+        if screen and not is_given and not is_wide:
+            spread = TieCells.of(values[-1], indicators[columns]).spread(rng.random(values[-1].shape))
+            kept = informative(spread)
+            order, noise = standard_order(values[-1][:, kept]), columns[~kept]
+            rows, columns, values = rows[order], columns[kept], [each[order][:, kept] for each in values]
+        even = values[-1] - np.median(values[-1][:_AXES], axis=0)
+        far, _ = find_far_rows(Points.unweighted(even @ _sketch(even.shape[1]) if is_wide else even))
+        if far.any():
+            rows = rows[~far]
+            scalings, values = scaled(rows, columns)
+        if len(values) > 1 and (is_wide or np.array_equal(values[0], values[1])):
+            scalings, values = scalings[1:], values[1:]
+        cells = [
+            TieCells(each, np.zeros(1)) if is_wide else TieCells.of(each, indicators[columns])
+            for each in values
+        ]
+        return cls(rows, columns, noise, scalings, cells, len(indicators), is_wide, is_fixed)
+
+    @cached_property
+    def tied_share(self) -> float:
+        """The mean share of a column's variance that spreading its ties has added."""
+        starts, widths = self.cells[-1]
+        return (
+            float(np.mean(np.square(widths).mean(axis=0) / 12 / (starts.var(axis=0) + 1e-300)))
+            if widths.any()
+            else 0.0
+        )
+
+    def draw(self, rng: np.random.Generator) -> tuple[Floats, list[Callable[[], Viewed | None]]]:
+        """The columns with their ties spread afresh, and tasks that each give a view, unless it is no new one."""
+        shuffle = rng.permutation(len(self.rows))
+        shares = rng.random(self.cells[0].starts.shape) if self.cells[0].widths.any() else None
+        first, *others = (
+            _Draw(self, scaling, cells.starts if shares is None else cells.spread(shares), shuffle)
+            for scaling, cells in zip(self.scalings, self.cells, strict=True)
+        )
+        even = others[-1] if others else first
+        values = even.points if self.is_wide else even.centred
+        if self.is_fixed:
+            return values, [even.plain]
+        weighted = [] if self.is_wide else [partial(first.weighted, bool(others))]
+        return values, [even.whitened, *weighted, even.plain]
 
 
-def _log_units(by_column: Floats, standard: Floats, indicators: Bools) -> Floats:
-    """Small enough for a true log of positive values; where there are zeros, large enough to keep them near."""
-    units, lowest = np.zeros(len(by_column)), by_column.min(axis=1)
-    for column in np.flatnonzero((lowest >= 0) & ~indicators):
-        values, scores = by_column[column], standard[column]
-        if (scores * scores) @ scores > SKEWED * len(values):
-            units[column] = lowest[column] or np.median(values[values > 0]) / 2
-    return units
+class _Draw:
+    """The rows in one scaling, with their ties spread."""
+
+    def __init__(self, scene: Scene, scaling: Preparation, values: Floats, shuffle: Ints) -> None:
+        self.scene, self.scaling, self.shuffle = scene, scaling, shuffle
+        self.centre = values.mean(axis=0)
+        self.centred = values - self.centre
+        # In two steps, as the squares of tiny or huge units would leave the range of a float.
+        self.size = max(self.centred.max(), -self.centred.min(), 1e-300)
+        self.centred /= self.size
+        self.axes = _axes(self.centred, 2 * _AXES)
+        self.points = self.centred @ self.axes
+
+    def plain(self) -> Viewed:
+        return self._view("plain", self.axes[:, :_AXES], self.points[:, :_AXES])
+
+    def weighted(self, is_new: bool) -> Viewed | None:
+        weights = local_weights(self.centred[self.shuffle] * self.size)
+        if not is_new and weights.max() < _LEAST_STRETCH * weights.min():
+            return None
+        matrix = weights[:, None] * _axes(self.centred * weights, _AXES)
+        return self._view("weighted", matrix, self.centred @ matrix)
+
+    def whitened(self) -> Viewed | None:
+        ridge, steps = (_WIDE_RIDGE, 1) if self.scene.is_wide else (_RIDGE, 2)
+        whitening = local_whitening(self.points[self.shuffle], ridge, steps)
+        if np.linalg.cond(whitening) < _LEAST_STRETCH:
+            return None
+        matrix = whitening @ _axes(self.points @ whitening, _AXES)
+        return self._view("whitened", self.axes @ matrix, self.points @ matrix)
+
+    def _view(self, kind: Emphasis, matrix: Floats, points: Floats) -> Viewed:
+        """With a total variance of 1."""
+        spread = np.sqrt(np.vdot(points, points) / len(points)) or 1.0
+        centre, everywhere = np.zeros(self.scene.width), np.zeros((self.scene.width, matrix.shape[1]))
+        centre[self.scene.columns], everywhere[self.scene.columns] = self.centre, matrix / spread / self.size
+        return Viewed(View(kind, self.scaling, centre, everywhere), kernel_form(points / spread))
+
+
+def _axes(centred: Floats, most: int) -> Floats:
+    most = min(most, max(len(centred) // _ROWS_PER_AXIS, _FEWEST_AXES))
+    basis = np.eye(centred.shape[1])
+    if min(centred.shape) > 2 * most + _AXES:
+        # Single precision is enough to find the space, in half the time.
+        rough: Any = centred.astype(np.float32)
+        basis = leading_space(rough, most + _FEWEST_AXES)
+        centred = rough @ basis
+    variances, axes = principal_axes(centred.astype(float), most)
+    axes = basis @ axes[:, variances >= EMPTY_AXIS * variances[0]]
+    # An axis's sign is arbitrary, and must not turn on rounding.
+    return kernel_form(axes * np.where(np.sqrt(np.arange(2, len(axes) + 2)) @ axes < 0, -1, 1))
+
+
+def _sketch(n_columns: int) -> Floats:
+    """Random directions, which keep large distances roughly."""
+    return np.random.default_rng(0).normal(size=(n_columns, _AXES))

@@ -4,26 +4,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
-from whichk._arrays import Bools, Ints
 from whichk._cluster.partition import Partition
 from whichk._criteria.criterion import Criterion, Scores
 from whichk._criteria.fuzzy_indices import BENSAID, KWON, REN, XIE_BENI
-from whichk._decision import Curve, Decision, DensityMap
+from whichk._decision import Curve, Decision, DensityMap, Space, Support
 from whichk._errors import DataError
-from whichk._methods.far_rows import far_rows_notes, find_far_rows
+from whichk._labelling.labellers import PartitionLabeller
 from whichk._methods.fixed_k import GIVEN, clipped, few_kinds_note
-from whichk._methods.placing import Placer, with_far_rows
 from whichk._methods.safcm.search import (
-    ROUGH_TOLERANCE,
     SAMPLE_ROWS,
     FuzzyCandidates,
     SafcmSettings,
     Selection,
     search,
 )
-from whichk._methods.sample import Sample
+from whichk._preprocessing.sample import Sample
 from whichk._rows.representatives import representatives
 from whichk._seeds import Seeds
 
@@ -36,33 +31,38 @@ def decide(sample: Sample, seeds: Seeds, ks: range | None) -> Decision:
             "SAFCM moves centres between the rows, so it needs their columns and cannot use precomputed "
             "distances. Give the rows themselves, or use the method 'silhouette'."
         )
-    far, fence = find_far_rows(sample.points)
-    points = sample.points.take(np.flatnonzero(~far)) if far.any() else sample.points
-    ks, notes = clipped(ks, len(representatives(points, len(points))))
-    found = search(points, SafcmSettings(), seeds.child("safcm"), ks)
-    candidates = found.candidates
-    partition = found.partition_of(points)
-    filled = np.unique(partition.labels)
+    allowed, notes = clipped(ks, len(representatives(sample.points, len(sample.points))))
+    return _decision(
+        sample, search(sample.points, SafcmSettings(), seeds.child("safcm"), allowed), allowed, notes
+    )
+
+
+def _at(sample: Sample, found: Selection, k: int) -> Decision:
+    """From the same seeding."""
+    ks, notes = clipped(range(k, k + 1), len(representatives(sample.points, len(sample.points))))
+    assert ks is not None
+    return _decision(sample, found._replace(c=ks[0], is_exact=False), ks, notes)
+
+
+def _decision(sample: Sample, found: Selection, ks: range | None, notes: list[str]) -> Decision:
+    candidates, partition = found.candidates, found.partition_of(sample.points)
     assert partition.assign is not None
-    placer = Placer(sample.prepare, partition.assign, filled, partition.k, fence, None)
+    labeller, assignment = PartitionLabeller.of(sample, partition, partition.assign)
     curves = {criterion.name: _curve(criterion, candidates) for criterion in (REN, XIE_BENI, BENSAID, KWON)}
-    answer = _answer(found, curves[REN.name], ks)
-    notes += [*far_rows_notes(far), *_notes(candidates, partition, len(filled))]
+    k, answer = len(labeller.filled), _answer(found, curves[REN.name], ks)
     rivals = [answer.runner_up, found.bend and found.bend.k]
+    alternatives = [other for other in dict.fromkeys(rivals) if other and other != k and not found.is_exact]
     return Decision(
         method="safcm",
-        k=len(filled),
-        verdict=answer.verdict,
-        alternatives=[k for k in dict.fromkeys(rivals) if k and k != len(filled) and not found.is_exact],
-        assignment=placer.of_sample(partition, sample.points.values, far),
-        labeller=placer,
-        labels_at=partial(_labels_at, candidates, far),
-        space=sample.points.values,
-        view=sample.preparation,
-        criteria={"safcm": answer, **curves},
+        k=k,
+        support=Support(answer.verdict, alternatives, {"safcm": answer, **curves}),
+        space=Space(sample.points.values, sample.scaling.words),
+        assignment=assignment,
+        labeller=labeller,
+        at=partial(_at, sample, found),
         segmentation=(curves[REN.name].k or 2) if found.c == 1 and not found.is_exact else None,
-        density=_density_map(candidates, far),
-        notes=tuple(filter(None, [answer.note, *notes])),
+        density=_density_map(candidates),
+        notes=tuple(filter(None, [answer.note, *notes, *_notes(candidates, partition, k)])),
     )
 
 
@@ -99,23 +99,10 @@ def _notes(candidates: FuzzyCandidates, partition: Partition, n_filled: int) -> 
         yield f"Only {n_filled} of the {partition.k} centres are the nearest to any row."
 
 
-def _density_map(candidates: FuzzyCandidates, far: Bools) -> DensityMap | None:
-    """Far rows took no part: they show as border rows of density 0, at the greatest distance."""
+def _density_map(candidates: FuzzyCandidates) -> DensityMap | None:
     density = candidates.density
     if density is None or density.cutoff == 0:
         return None
-    inside, to_denser = np.flatnonzero(~far), density.distance_to_denser
-    whole = DensityMap(
-        density.cutoff,
-        np.zeros(len(far)),
-        np.full(len(far), to_denser.max()),
-        far.copy(),
-        inside[density.cores("peaks")],
+    return DensityMap(
+        density.cutoff, density.density, density.distance_to_denser, density.is_border, density.cores("peaks")
     )
-    whole.density[inside], whole.distance_to_denser[inside] = density.density, to_denser
-    whole.is_border[inside] = density.is_border
-    return whole
-
-
-def _labels_at(candidates: FuzzyCandidates, far: Bools, k: int) -> Ints:
-    return with_far_rows(candidates.fit(min(k, len(candidates.points)), ROUGH_TOLERANCE).labels, far)

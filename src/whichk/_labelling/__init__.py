@@ -1,0 +1,1 @@
+"""From a decision on a sample to a label for every row: outliers, missed clusters, and one numbering."""

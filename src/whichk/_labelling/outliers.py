@@ -1,0 +1,164 @@
+"""Which rows belong to no cluster. There are two ways to be an outlier.
+
+A *far* row is alone, and so far from all others that it would get a cluster to itself. It takes no part in any
+method's search, and a fence keeps such rows out afterwards. A method that models its clusters' shapes also knows
+how far each one's tail *reaches*; beyond that lie stray rows and background noise.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from whichk._arrays import Bools, Floats, Ints
+from whichk._cluster.ellipsoids import Ellipsoids
+from whichk._cluster.lloyd import nearest
+from whichk._cluster.partition import rows_by_cluster
+from whichk._preprocessing.sample import Sample
+from whichk._rows.points import Points
+from whichk._rows.representatives import representatives
+
+# The rows' distances to evenly drawn landmarks stand for the spread within clusters, of up to 100 or so.
+_LANDMARKS = 500
+_FIRST_LANDMARKS = 16  # these few clear most new rows
+_ROWS_PER_LANDMARK = 5
+# A far row lies at least four times the usual distance from its neighbours, where "usual" is that of
+# nine rows in ten from a landmark...
+_TIMES_USUAL, _USUAL_SHARE = 4.0, 0.9
+# ...and alone adds this share to the other rows' squared distances, enough to put a bend in W(k).
+_SHARE_OF_SCATTER = 0.05
+# Three rows that lie together are a cluster, however small.
+_LONE_ROWS = 2
+# More than this share of lone rows is the data's own shape, such as a long tail.
+_MOST_FAR = 0.1
+_FEWEST_ROWS = 10
+
+# As Gaussian deviations: the edge of a cluster in background noise (1 row in 700), and elsewhere (1 in 10⁸).
+_EDGE_IN_NOISE, _EDGE = 3.0, 5.6
+# Fewer rows past the first edge than this are too few to be called background.
+_BACKGROUND_SHARE, _BACKGROUND_ROWS = 0.02, 10
+# Even a tail as heavy as Student's t with 3 degrees of freedom has half its rows within this many edges.
+_TAIL_MEDIAN = 1.4
+# A long tail ends this many times as far beyond its 90% point, in logs, as that lies beyond the median.
+_TAIL_STEPS = 2.0
+# Noise is this many times as sparse as the usual row, and random places are less than this many times sparser
+# still. Their box lies along the leading axes, and overstates the table's extent a little more with each.
+_SPARSER, _EMPTIER, _EMPTIER_EACH_AXIS = 1.8, 1.25, 0.08
+_PROBES, _AXES = 300, 8
+
+
+@dataclass(frozen=True, eq=False)
+class Fence:
+    """Tells whether new rows are as far from the clustered rows as those that were left out."""
+
+    inside: Floats
+    landmarks: Floats
+    squared_reach: float
+
+    def excludes(self, values: Floats) -> Bools:
+        few = self.landmarks[:: len(self.landmarks) // _FIRST_LANDMARKS + 1]
+        outside = nearest(values, few).first > self.squared_reach
+        for known in (self.landmarks, self.inside):
+            if outside.any():
+                outside[outside] = nearest(values[outside], known).first > self.squared_reach
+        return outside
+
+
+def find_far_rows(points: Points) -> tuple[Bools, Fence | None]:
+    """Which rows are far, and the same test for new rows where they have coordinates."""
+    far = np.zeros(len(points), bool)
+    if len(points) < _FEWEST_ROWS:
+        return far, None
+    to_landmark = _squares_to_landmarks(points)
+    weights = points.weights / min(1.0, float(np.median(points.weights)))
+    usual = float(np.quantile(to_landmark, _USUAL_SHARE, weights=weights, method="inverted_cdf"))
+    scatter = float(weights @ np.minimum(to_landmark, usual))
+    reach = max(_TIMES_USUAL**2 * usual, _SHARE_OF_SCATTER * scatter)
+    if reach == 0:
+        return far, None
+    for row in np.flatnonzero(to_landmark > reach).tolist():
+        near = _squares_from(points, row) <= reach
+        far[row] = weights[near].sum() <= _LONE_ROWS
+    if weights[far].sum() > _MOST_FAR * weights.sum():
+        return np.zeros_like(far), None
+    if points.metric == "precomputed":
+        return far, None
+    inside = points.take(np.flatnonzero(~far)) if far.any() else points
+    return far, Fence(inside.values, inside.values[:: len(inside) // _LANDMARKS + 1], reach)
+
+
+def without_far_rows(sample: Sample) -> Sample:
+    far, fence = find_far_rows(sample.points)
+    return sample.without(far, fence.excludes if fence else None)
+
+
+def _squares_to_landmarks(points: Points) -> Floats:
+    """The larger of the distances to two sets of landmarks, as a far row may itself be in one of them."""
+    if points.metric == "precomputed":
+        step = max(_ROWS_PER_LANDMARK, len(points) // _LANDMARKS)
+        chosen = points.values[:, ::step]
+        larger: Floats = np.maximum(chosen[:, ::2].min(axis=1), chosen[:, 1::2].min(axis=1))
+        return larger * larger
+    distinct = representatives(points, _LANDMARKS * _ROWS_PER_LANDMARK).values
+    chosen = distinct[:: _ROWS_PER_LANDMARK if len(distinct) >= _FEWEST_ROWS else 1]
+    if len(chosen) < 2:
+        return np.zeros(len(points))
+    return np.maximum(nearest(points.values, chosen[::2]).first, nearest(points.values, chosen[1::2]).first)
+
+
+def _squares_from(points: Points, row: int) -> Floats:
+    if points.metric == "precomputed":
+        return np.square(points.values[row, :])
+    return nearest(points.values, points.values[row : row + 1]).first
+
+
+def reaches(model: Ellipsoids, points: Floats, rng: np.random.Generator) -> Floats:
+    """For each cluster, the model's distance beyond which a row is an outlier or background noise."""
+    labels, distances, _ = model(points)
+    groups, edge = rows_by_cluster(labels, model.owners.max() + 1), model.gaussian_reach(_EDGE_IN_NOISE)
+    medians = (
+        np.array([_inner_median(np.sort(distances[rows]), edge) if len(rows) else 0 for rows in groups])
+        + 1e-300
+    )
+    remoteness = distances / medians[labels]
+    # A small cluster's median is less sure, and its own rows fit it better than new ones will.
+    margins: Floats = 1 + 2 / np.sqrt([len(rows) or 1 for rows in groups])
+    beyond = np.flatnonzero(remoteness > edge)
+    if (
+        len(groups) > 1
+        and len(beyond) >= max(_BACKGROUND_SHARE * len(points), _BACKGROUND_ROWS)
+        and np.median(remoteness[beyond]) > _TAIL_MEDIAN * edge
+        and _are_background(points[:, :_AXES], beyond, rng)
+    ):
+        margins = np.sqrt(margins)
+    else:
+        tail = float(np.sort(remoteness)[int(0.9 * len(remoteness))]) ** (1 + _TAIL_STEPS)
+        edge = max(tail, model.gaussian_reach(_EDGE))
+    limits: Floats = medians * edge * margins
+    return limits
+
+
+def _inner_median(ordered: Floats, edge: float) -> float:
+    """The median of the distances within `edge` medians, so that noise does not stretch it."""
+    count = len(ordered)
+    for _ in range(3):
+        count = int(np.searchsorted(ordered, edge * ordered[count // 2], "right"))
+    return float(ordered[count // 2])
+
+
+def _are_background(points: Floats, rows: Ints, rng: np.random.Generator) -> bool:
+    """Whether these rows lie about as thinly as random places in the table's box do."""
+    n, d = points.shape
+    if n < _PROBES // 3 or d == 1:  # on a line, no place is empty
+        return False
+    places = rng.uniform(points.min(axis=0), points.max(axis=0), (_PROBES, d))
+    anywhere, usual, own = (
+        np.sqrt(np.sort(squares))
+        for squares in (
+            nearest(places, points).first,
+            nearest(rng.choice(points, _PROBES), points).second,
+            nearest(rng.choice(points[rows], _PROBES), points).second,
+        )
+    )
+    # By the lower thirds, since a long tail has a few rows as lonely as noise, but most are not.
+    least = anywhere[_PROBES // 3] / (_EMPTIER + _EMPTIER_EACH_AXIS * d)
+    return bool(own[_PROBES // 3] > max(least, _SPARSER * usual[_PROBES // 2]))

@@ -1,0 +1,60 @@
+"""The two small trained networks, and the file of plain arrays that holds them."""
+
+from functools import cache
+from importlib import resources
+from typing import IO, NamedTuple
+
+import numpy as np
+
+from whichk._arrays import Floats, Singles
+
+
+class Network(NamedTuple):
+    """The mean of a few perceptrons with two hidden layers. The layers' first axis runs over them."""
+
+    lows: Singles  # inputs are clipped to the range that training saw, outside which a network is rash
+    highs: Singles
+    first: Singles
+    first_biases: Singles
+    second: Singles
+    second_biases: Singles
+    last: Singles
+    last_biases: Singles
+
+    def __call__(self, features: Floats) -> Floats:
+        """Rows × outputs."""
+        inputs = np.minimum(np.maximum(features.astype(np.float32), self.lows), self.highs)
+        hidden = np.maximum(inputs @ self.first + self.first_biases, 0)
+        hidden = np.maximum(hidden @ self.second + self.second_biases, 0)
+        outputs: Floats = (hidden @ self.last + self.last_biases).sum(axis=0, dtype=float) / len(self.last)
+        return outputs
+
+
+class Networks(NamedTuple):
+    # The log odds that two groups are different clusters: where clusters are as clean as drawn ones, and
+    # where they may be classes, which overlap and have parts.
+    border: Network
+    ranker: Network  # a candidate's log probability, up to a constant
+
+    @classmethod
+    def read(cls, file: IO[bytes]) -> "Networks":
+        with np.load(file) as arrays:
+            return cls(
+                *(Network(*(arrays[f"{net}.{part}"] for part in Network._fields)) for net in cls._fields)
+            )
+
+    def arrays(self) -> dict[str, Singles]:
+        return {
+            f"{net}.{part}": array
+            for net, own in self._asdict().items()
+            for part, array in own._asdict().items()
+        }
+
+
+WEIGHTS = resources.files(__package__) / "weights.npz"
+
+
+@cache
+def trained() -> Networks:
+    with WEIGHTS.open("rb") as file:
+        return Networks.read(file)

@@ -1,1 +1,0 @@
-"""Text, JSON, plots and HTML from plain evidence; nothing here computes."""

@@ -1,0 +1,1 @@
+"""The answer described as plain data, and then shown as text, JSON, plots and a page."""

@@ -1,0 +1,120 @@
+"""Every decision that was made about the input, each with its override."""
+
+import re
+from collections import defaultdict
+from typing import NamedTuple
+
+from whichk._errors import listed
+from whichk._report.evidence import Evidence
+from whichk._report.sentences import ask_for, lead_curve, option
+from whichk._report.wording import counted, name, printable, row_list
+
+LISTED_ROWS, MANY_COLUMNS = 4, 20
+
+
+class Entry(NamedTuple):
+    topic: str
+    lines: list[str]
+
+
+def decisions(evidence: Evidence, max_names: int) -> list[Entry]:
+    """Of columns that were treated alike, at most `max_names` are named."""
+    entries = [
+        Entry("Used", _used(evidence, max_names)),
+        Entry("Set aside", _set_aside(evidence, max_names)),
+        Entry("View", [_view(evidence)]),
+        Entry("Method", [_method(evidence)]),
+        Entry("Rows", _rows(evidence)),
+        Entry("Sample", _sample(evidence)),
+        Entry("Notes", _notes(evidence)),
+    ]
+    return [entry for entry in entries if entry.lines]
+
+
+def _notes(evidence: Evidence) -> list[str]:
+    """But for the one that stands beside the curve."""
+    lead = lead_curve(evidence)
+    beside = evidence.criteria[lead].note if lead else ""
+    return [printable(note) for note in evidence.notes if not (beside and note.endswith(beside))]
+
+
+def _grouped(pairs: list[tuple[str, str]], max_names: int) -> list[str]:
+    groups = defaultdict(list)
+    for column, treatment in pairs:
+        groups[printable(treatment)].append(name(column) or "unnamed")
+    lines = [
+        listed(names, max_names)
+        + (f" ({_plural(treatment) if names[1:] else treatment})" if treatment else "")
+        for treatment, names in groups.items()
+    ]
+    left_out = sum(len(names) for names in list(groups.values())[max_names:])
+    return lines[:max_names] + ([f"and {counted(left_out, 'more column')}"] if left_out else [])
+
+
+def _plural(treatment: str) -> str:
+    """ "a category" gives "categories"; "constant" stays."""
+    article, _, noun = treatment.partition(" ")
+    return re.sub("y$", "ie", noun) + "s" if article in ("a", "an") else treatment
+
+
+def _used(evidence: Evidence, max_names: int) -> list[str]:
+    used: list[tuple[str, str]] = [
+        (column.name, column.transform) for column in evidence.columns if column.used
+    ]
+    hint = f"Leave one out with {option(evidence, '--ignore NAME', 'ignore=[NAME]')}."
+    transforms = {transform for _, transform in used}
+    if len(used) == len(evidence.columns) > MANY_COLUMNS and len(transforms) == 1:
+        return [f"all {len(used):,} columns, from {name(used[0][0])} to {name(used[-1][0])}", hint]
+    if transforms == {"standardised"}:  # the view says so
+        used = [(column, "") for column, _ in used]
+    return _grouped(used, max_names) + [hint] * (len(used) > 1)
+
+
+def _set_aside(evidence: Evidence, max_names: int) -> list[str]:
+    aside = [column for column in evidence.columns if not column.used]
+    lines = _grouped([(column.name, column.reason or column.role) for column in aside], max_names)
+    if any(column.role not in ("ignored", "weight") for column in aside):
+        lines.append(f"Add one with {option(evidence, '--use NAME', 'use=[NAME]')}.")
+    return lines
+
+
+def _view(evidence: Evidence) -> str:
+    view = printable(evidence.view)
+    if all(not column.used or column.transform == "one-hot" for column in evidence.columns):
+        return view
+    if any(column.transform in ("standardised", "logged and standardised") for column in evidence.columns):
+        return f"{view} ({option(evidence, '--no-scale', 'scale=False')} takes the numbers as given)"
+    return f"{view} ({option(evidence, '--scale', 'scale=True')} standardises them)"
+
+
+def _method(evidence: Evidence) -> str:
+    change = option(evidence, "--method NAME", "method=NAME")
+    return f"{printable(evidence.method)} ({change} picks another; {ask_for(evidence, 'N')} fixes k)"
+
+
+def _rows(evidence: Evidence) -> list[str]:
+    if evidence.labelled == evidence.rows:
+        lines = [f"all {evidence.rows:,} labelled"]
+    else:
+        lines = [f"{evidence.labelled:,} of {evidence.rows:,} labelled; the others get -1"]
+    kinds = [(evidence.outliers, "in no cluster"), (evidence.unmeasured, "with too few measurements")]
+    for (total, first), kind in kinds:
+        if total:
+            examples = f": {row_list(first, evidence, LISTED_ROWS, total)}" if first else ""
+            lines.append(f"{total:,} {kind}{examples}")
+    return lines + ["Each cluster's share and medians count the weights."] * evidence.weighted
+
+
+def _sample(evidence: Evidence) -> list[str]:
+    lines = []
+    if sampling := evidence.sampling:
+        lines.append(
+            f"{sampling.rows:,} random rows chose k; they could show a cluster of about "
+            f"{sampling.smallest_cluster:,} rows or more. "
+            f"Change it with {option(evidence, '--sample N', 'sample=N')}."
+        )
+        if evidence.segments:
+            lines.append("The segments' sizes count those rows only.")
+    if drawn := evidence.described.profile.from_rows:
+        lines.append(f"The medians come from {drawn:,} rows.")
+    return lines

@@ -1,0 +1,187 @@
+"""Gathers the evidence that the text and the JSON give."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from whichk._arrays import Floats, Ints
+from whichk._decision import NO_CLUSTER, Assignment, Decision, Separation, Support
+from whichk._errors import DataError, listed
+from whichk._labelling.all_rows import Labelling
+from whichk._labelling.tally import Tally
+from whichk._preprocessing.table import Table
+from whichk._report.describe.grouping import group
+from whichk._report.describe.rows import column_use, named, typical_rows
+from whichk._report.evidence import ColumnUse, Evidence, Grouping, Sampling, SomeRows, Source
+from whichk._threads import serial_blas
+
+RANKED_CELLS = 2**21  # every row of 50,000 × 40, or 5,000 rows of 384 columns
+VISIBLE_ROWS = 20  # with fewer sampled rows, a cluster is hard to tell from a few outliers
+LISTED_ROWS = 12
+SEARCHED_ROWS = 5_000  # rows in no cluster, among which the listed ones are sought
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """A decision, with the labelled rows that are at hand."""
+
+    decision: Decision
+    labelling: Labelling
+
+    @property
+    def table(self) -> Table:
+        return self.labelling.held.table
+
+    @property
+    def assignment(self) -> Assignment:
+        """Of the table's rows."""
+        return self.labelling.held.assignment
+
+    @property
+    def sampled(self) -> Ints:
+        """The table's rows that chose k, and then some of any cluster that they missed."""
+        return self.labelling.held.shown
+
+    @property
+    def k(self) -> int:
+        return self.labelling.placement.k
+
+    @cached_property
+    def separation(self) -> Separation:
+        with serial_blas():
+            return self.decision.separation()
+
+    @cached_property
+    def points(self) -> Floats:
+        """The sampled rows where they were clustered; but a method's own view would not show missed clusters."""
+        joined, sample = self.sampled[len(self.decision.space.points) :], self.labelling.sample
+        if not len(joined):
+            return self.decision.space.points
+        return np.vstack([sample.points.values, sample.prepare(self.table.measure(joined).values)])
+
+    @cached_property
+    def sampled_labels(self) -> Ints:
+        """The sampled rows in the clusters or, where there are none, in the segments."""
+        segments = self.decision.segmentation if self.k == 1 else None
+        own = self.assignment.labels[self.sampled]
+        return self.labels_at([segments]).get(segments, own) if segments else own
+
+    def labels_at(self, ks: list[int]) -> dict[int, Ints]:
+        """The sampled rows at those other values of k that the method can give, numbered as if k were asked for."""
+        decisions = {}
+        with serial_blas():
+            for k in ks:
+                with suppress(DataError):
+                    decisions[k] = self.decision.at(k)
+            return self.labelling.shown_labels_under(decisions) if decisions else {}
+
+    def clusters(self, totals: Tally) -> Grouping:
+        labels = self.assignment.labels
+        return self._with_typical_rows(
+            group(self.table, None, labels, RANKED_CELLS, totals), labels[self.sampled]
+        )
+
+    def segments(self) -> Grouping | None:
+        labels = self.sampled_labels
+        if self.k > 1 or labels.max() < 1:
+            return None
+        return self._with_typical_rows(group(self.table, self.sampled, labels, RANKED_CELLS), labels)
+
+    def _with_typical_rows(self, grouping: Grouping, labels: Ints) -> Grouping:
+        typical = typical_rows(self.table, self.sampled, self.points, labels, grouping.k)
+        return replace(
+            grouping, clusters=tuple(replace(c, typical=typical[c.number]) for c in grouping.clusters)
+        )
+
+    def unplaced(self) -> tuple[Ints, Ints]:
+        """The first outliers, and the first rows that have too few measurements."""
+        rows = np.flatnonzero(self.assignment.labels == NO_CLUSTER)[:SEARCHED_ROWS]
+        usable = self.table.measure(rows).usable if len(rows) else np.empty(0, dtype=bool)
+        return rows[usable][:LISTED_ROWS], rows[~usable][:LISTED_ROWS]
+
+
+def describe(answer: Answer, support: Support, *, asked: bool, command: str) -> Evidence:
+    table, decision, totals = answer.table, answer.decision, answer.labelling.totals
+    numbers = np.argsort(answer.labelling.placement.order).tolist()
+    borders = (
+        replace(each, first=numbers[each.first], second=numbers[each.second])
+        for each in answer.separation.borders
+    )
+    outliers, unmeasured = answer.unplaced()
+    columns = _as_viewed(table, decision)
+    return Evidence(
+        name=table.name,
+        method=decision.method,
+        k=answer.k,
+        verdict=support.verdict,
+        alternatives=tuple(support.alternatives),
+        probabilities=support.probabilities,
+        levels=support.levels,
+        asked=asked,
+        view=decision.space.words,
+        round=answer.separation.round,
+        rows=totals.n_rows,
+        weighted=table.weights is not None,
+        outliers=SomeRows(totals.outliers, named(table, outliers)),
+        unmeasured=SomeRows(totals.unmeasured, named(table, unmeasured)),
+        sampling=_sampling(answer, totals),
+        grouping=answer.clusters(totals),
+        segments=answer.segments(),
+        borders=tuple(sorted(borders, key=lambda border: (border.apart, border.strength))),
+        criteria=support.criteria,
+        sources=_sources(decision),
+        columns=columns,
+        row_names=next((column for column in columns if column.name == table.row_names), None),
+        notes=tuple(
+            dict.fromkeys(
+                (*table.notes, *_gap_notes(table, totals), *decision.notes, *answer.labelling.notes)
+            )
+        ),
+        command=command,
+    )
+
+
+def _as_viewed(table: Table, decision: Decision) -> tuple[ColumnUse, ...]:
+    """With the transforms of the view that decided, which the default method chooses for itself."""
+    columns = tuple(map(column_use, table.columns))
+    if decision.space.transforms is None:
+        return columns
+    transforms = dict(zip(table.recipe.sources, decision.space.transforms, strict=True))
+    return tuple(
+        column._replace(transform=transforms.get(column.name, column.transform)) for column in columns
+    )
+
+
+def _gap_notes(table: Table, totals: Tally) -> list[str]:
+    if not (count := int(totals.filled.sum())):
+        return []
+    columns = listed([column.name for column in table.columns if column.name in totals.with_gaps], 5)
+    return [
+        f"{count:,} {'row has' if count == 1 else 'rows have'} gaps, in {columns}. A gap takes its value "
+        "from the most similar complete row, and the labels file marks the row."
+    ]
+
+
+def _sampling(answer: Answer, totals: Tally) -> Sampling | None:
+    weights, measured = answer.table.weights, totals.n_rows - totals.unmeasured
+    weightless = 0 if weights is None else np.count_nonzero(weights == 0)
+    sample = answer.labelling.sample
+    drawn = len(sample.positions) + len(sample.far)
+    if drawn >= measured - weightless or sample.all_rows is not None:
+        return None
+    return Sampling(drawn, math.ceil(VISIBLE_ROWS * measured / drawn))
+
+
+def _sources(decision: Decision) -> dict[str, Source]:
+    if set(decision.support.criteria) <= {"auto"}:  # the default method has no need to load the catalog
+        return {}
+    from whichk._criteria.catalog import CATALOG
+
+    return {
+        name: Source(CATALOG[name].rule, CATALOG[name].source)
+        for name in decision.support.criteria
+        if name in CATALOG
+    }

@@ -1,0 +1,157 @@
+"""The answer on a terminal. Everything is printed as `Text`, so users' words are never read as markup."""
+
+import io
+import math
+from collections.abc import Iterator, Sequence
+
+from rich.console import Console
+from rich.text import Text
+
+from whichk._decision import Curve
+from whichk._errors import listed
+from whichk._report import sentences
+from whichk._report.decisions import decisions
+from whichk._report.evidence import Cluster, Evidence, Grouping
+from whichk._report.wording import name, number, percent, printable, row_list
+
+MAX_WIDTH = 100
+ROOMY_CLUSTERS = 10  # up to here each difference has a line of its own
+MAX_CLUSTERS = 120
+MAX_NAMES = 20
+CURVE_ROWS, BAR_WIDTH = 16, 30
+
+Line = tuple[str, Text | str]  # a head, and a body that wraps beside it
+
+
+def print_answer(evidence: Evidence, console: Console) -> None:
+    width = min(console.width, MAX_WIDTH)
+    blocks: list[list[Line]] = [
+        [
+            ("", Text(sentences.headline(evidence), "bold")),
+            *(("", line) for line in sentences.odds(evidence)),
+        ],
+        _paragraph(sentences.one_group(evidence)),
+        list(_clusters(evidence.described, evidence, width)) if evidence.described.k > 1 else [],
+        _paragraph(sentences.separation(evidence)),
+        _paragraph(sentences.agreements(evidence)),
+        list(_curve(evidence, "#" if console.options.ascii_only else "█")),
+        list(_choices(evidence)),
+        list(_decisions(evidence)),
+    ]
+    page = Text("\n\n").join(_hanging(block, console, width) for block in blocks if block)
+    # Redirected output on Windows is in a code page, which lacks most characters.
+    page.plain = page.plain.encode(console.encoding, "replace").decode(console.encoding)
+    console.print(page, soft_wrap=True)
+
+
+def as_text(evidence: Evidence) -> str:
+    console = Console(file=io.StringIO(), width=80, color_system=None, force_jupyter=False)
+    with console.capture() as captured:
+        print_answer(evidence, console)
+    return captured.get().rstrip("\n")
+
+
+def _hanging(block: Sequence[Line], console: Console, width: int) -> Text:
+    lines = []
+    for head, body in block:
+        indent = Text(head).cell_len
+        text = Text(body) if isinstance(body, str) else body
+        for position, piece in enumerate(text.wrap(console, max(width - indent, 20))):
+            line = Text.assemble(" " * indent if position else head, piece)
+            line.rstrip()
+            lines.append(line)
+    return Text("\n").join(lines)
+
+
+def _paragraph(said: list[str]) -> list[Line]:
+    return [("", " ".join(said))] if said else []
+
+
+def _clusters(grouping: Grouping, evidence: Evidence, width: int) -> Iterator[Line]:
+    shown, roomy = grouping.clusters[:MAX_CLUSTERS], grouping.k <= ROOMY_CLUSTERS
+    digits = len(str(len(shown) - 1))
+    rows = max(len("rows"), *(len(f"{cluster.rows:,}") for cluster in shown))
+
+    def head(label: object, count: str, share: str) -> str:
+        return f"  {label:>{digits}}  {count:>{rows}}  {share:>5}  "
+
+    yield head("#", "rows", "share"), Text("what sets it apart: median (other rows)", "dim")
+    for cluster in shown:
+        if roomy and cluster.number:
+            yield "", ""
+        first = head(cluster.number, f"{cluster.rows:,}", percent(cluster.share))
+        for position, body in enumerate(_description(cluster, evidence, roomy, width - len(first))):
+            yield head("", "", "") if position else first, body
+    if left_out := grouping.clusters[MAX_CLUSTERS:]:
+        where = sentences.option(evidence, "--json", "to_dict()")
+        yield "  ", f"and {len(left_out):,} more, of up to {left_out[0].rows:,} rows; {where} has them all."
+
+
+def _description(cluster: Cluster, evidence: Evidence, roomy: bool, room: int) -> list[Text]:
+    phrases = [*map(str, sentences.differences(cluster, 4 if roomy else 2))] or [sentences.NO_DIFFERENCE]
+    extras = sentences.classes(cluster)
+    if cluster.typical and (roomy or evidence.row_names):
+        extras.append(f"typical: {row_list(cluster.typical[: None if roomy else 1], evidence)}")
+    if roomy:
+        return [*map(Text, phrases), *(Text(extra, "dim") for extra in extras)]
+    lines = [Text(phrases[0])]
+    for phrase in phrases[1:] + extras:
+        if lines[-1].cell_len + Text(f"; {phrase}").cell_len <= room:
+            lines[-1].append(f"; {phrase}")
+        else:
+            lines.append(Text(phrase))
+    return lines
+
+
+def _curve(evidence: Evidence, block: str) -> Iterator[Line]:
+    if (criterion := sentences.lead_curve(evidence)) is None:
+        return
+    curve = evidence.criteria[criterion]
+    yield "", f"{sentences.choice(criterion, evidence)}. {sentences.how_it_chose(criterion, evidence)}"
+    ks = _worth_showing(curve)
+    if criterion == "thumb" or len(ks) < 2:  # its curve says nothing of the data
+        return
+    low, high = min(curve.scores[k] for k in ks), max(curve.scores[k] for k in ks)
+    cells = {k: number(curve.scores[k], min((high - low) / 5, abs(curve.scores[k])), zeros=True) for k in ks}
+    errors = {
+        k: f" +/- {number(error, 10 * error)}" for k, error in curve.errors.items() if k in ks and error > 0
+    }
+    values, margins = max(map(len, cells.values())), max(map(len, errors.values()), default=0)
+    yield f"  {'k':>4}  ", Text(printable(curve.quantity or criterion), "dim")
+    for k in ks:
+        bar = block * (1 + round((BAR_WIDTH - 1) * (curve.scores[k] - low) / (high - low or 1)))
+        mark = " <- chosen" if k == curve.k else " <- runner-up" if k == curve.runner_up else ""
+        yield (
+            f"  {k:>4}  {cells[k]:>{values}}{errors.get(k, ''):<{margins}}  ",
+            Text(bar + mark, "bold" if k == curve.k else ""),
+        )
+
+
+def _worth_showing(curve: Curve) -> list[int]:
+    """All of a short curve; of a long one, the part around the choice and a thinned remainder."""
+    ks = [k for k, score in sorted(curve.scores.items()) if math.isfinite(score)]
+    if len(ks) <= CURVE_ROWS:
+        return ks
+    near = sorted(ks, key=lambda k: abs(k - (curve.k or ks[0])))[: CURVE_ROWS // 2]
+    thinned = ks[:: math.ceil(len(ks) / (CURVE_ROWS // 2))]
+    return [k for k in ks if k in (*near, *thinned, ks[-1], curve.runner_up)]
+
+
+def _choices(evidence: Evidence) -> Iterator[Line]:
+    if not (others := sentences.other_methods(evidence)):
+        return
+    yield "", sentences.vote(evidence)
+    by_choice: dict[int | None, list[str]] = {}
+    for criterion in others:
+        remark = " (does not look at the data)" if criterion == "thumb" else ""
+        by_choice.setdefault(evidence.criteria[criterion].k, []).append(name(criterion) + remark)
+    by_choice.setdefault(evidence.k, []).insert(0, f"{name(evidence.method)} (the answer)")
+    for k in sorted(by_choice, key=lambda k: (k is None, k)):
+        label = "abstain" if k is None else f"k = {k}"
+        yield f"  {label:<9}", Text(listed(by_choice[k]), "bold" if k == evidence.k else "")
+
+
+def _decisions(evidence: Evidence) -> Iterator[Line]:
+    for topic, lines in decisions(evidence, MAX_NAMES):
+        for position, line in enumerate(lines):
+            yield f"{'' if position else topic:<11}", line

@@ -1,0 +1,225 @@
+"""The parts of the default method, against textbook versions and peers."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy.spatial import KDTree
+from scipy.stats import multivariate_t
+from sklearn.metrics import adjusted_rand_score, calinski_harabasz_score
+
+from tests.datasets import around
+from tests.textbook import valleys as textbook
+from whichk._cluster.ellipsoids import FREEDOM, Ellipsoids
+from whichk._cluster.small_mixtures import TIED, Mixtures
+from whichk._kernels import borders
+from whichk._methods.auto.columns import informative, local_weights
+from whichk._methods.auto.graph import BORDER_FEATURES, Graph, Groups
+from whichk._methods.auto.humps import two_hump_odds_of_columns
+from whichk._methods.auto.measure import agreements, distinct_candidates, measure
+from whichk._methods.auto.network import trained
+from whichk._methods.auto.propose import Proposal, Tree, modularity_odds
+from whichk._preprocessing.ties import TieCells
+
+SEEDS = st.integers(0, 10_000)
+
+
+def graph_of(points):
+    centred = points - points.mean(axis=0)
+    return Graph(centred / np.sqrt(centred.var(axis=0).sum()))
+
+
+@given(SEEDS, st.integers(2, 700), st.integers(1, 10))
+def test_the_graph_has_the_same_neighbours_as_scipy(seed, rows, columns):
+    graph = graph_of(np.random.default_rng(seed).normal(size=(rows, columns)))
+    points, degree = graph.points, graph.neighbours.shape[1]
+
+    distances = np.linalg.norm(points[:, None] - points[graph.neighbours], axis=2)
+
+    assert_allclose(distances, KDTree(points).query(points, range(2, degree + 2))[0], atol=1e-7)
+
+
+@given(SEEDS, st.integers(1, 6), st.integers(2, 7))
+def test_groups_hold_their_rows_totals(seed, columns, k):
+    graph = graph_of(np.random.default_rng(seed).normal(size=(90, columns)))
+    labels = np.arange(90) % k
+    links = np.zeros((k, k))
+    np.add.at(links, (labels[:, None], labels[graph.neighbours]), graph.weights)
+
+    groups = Groups(graph, labels)
+
+    assert_allclose(groups.links, links + links.T)
+    for group in range(k):
+        own = graph.points[labels == group]
+        assert_allclose(groups.centres[group], own.mean(axis=0), atol=1e-12)
+        assert_allclose(groups.scatters[group], np.cov(own.T, bias=True) * len(own), atol=1e-12)
+
+
+@given(SEEDS, st.integers(1, 8))
+def test_places_on_the_fisher_direction_are_nearly_those_when_left_out(seed, columns):
+    graph = graph_of(np.random.default_rng(seed).normal(size=(120, columns)))
+    groups, places = Groups(graph, (np.arange(120) >= 40).astype(np.int64)), np.empty(120)
+    ridge = 10 * np.trace(groups.scatters.sum(axis=0)) / 120
+
+    borders.fisher_places(
+        graph.points, *np.split(np.arange(120), [40]), groups.centres, groups.scatters, 0, 1, places
+    )
+
+    expected = textbook.left_out_places(graph.points, groups.labels, ridge)
+    # Each row is given the mean leverage, and not its own.
+    assert abs(places - expected).mean() < 0.02
+
+
+def test_random_halves_of_wide_noise_are_not_separated():
+    """Fitted to the same rows, a direction in 30 columns parts any 60 of them."""
+    separations = []
+    for seed in range(20):
+        graph = graph_of(np.random.default_rng(seed).normal(size=(60, 30)))
+        groups = Groups(graph, np.random.default_rng(seed).permutation(60) % 2)
+        features = groups.border_features(np.array([[0, 1]]), straight=True)
+        separations.append(np.exp(features[0, BORDER_FEATURES.index("separation")]))
+
+    assert np.median(separations) < 0.4
+
+
+@pytest.mark.parametrize("distance", [1, 3, 4, 12])
+def test_the_deepest_valley_follows_its_definition(distance):
+    rng = np.random.default_rng(distance)
+    places = np.r_[rng.normal(size=90), rng.normal(distance, size=60)]
+
+    score = borders.deepest_valley(places, 0.0, float(distance))[0]
+
+    assert score == pytest.approx(textbook.valley_score(places, 0, distance, (2, 4, 6, 8, 12, 18), 0.7))
+
+
+@pytest.mark.parametrize("shape", ["normal", "uniform", "lognormal", "exponential", "laplace"])
+def test_one_hump_of_any_shape_has_odds_against_two(shape):
+    values = getattr(np.random.default_rng(0), shape)(size=(2000, 1))
+
+    assert np.sinh(two_hump_odds_of_columns(values)) < -1
+
+
+@pytest.mark.parametrize("small", [500, 30])
+def test_two_humps_have_odds_for_them(small):
+    rng = np.random.default_rng(0)
+    values = np.r_[rng.normal(size=500), rng.normal(6, size=small)][:, None]
+
+    assert np.sinh(two_hump_odds_of_columns(values)) > 3
+
+
+def test_a_tree_merges_within_clusters_before_it_merges_across():
+    points, truth = around(9 * np.eye(4), 80)
+    graph = graph_of(points)
+    tree = Tree.grow(graph, graph.pieces(np.random.default_rng(0)), modularity_odds)
+
+    levels = {labels.max() + 1: labels for _, labels, _ in tree.proposals(graph, "community", True)}
+
+    assert len(tree.merges) == tree.pieces.max()
+    assert adjusted_rand_score(truth[graph.order], levels[4]) == 1
+
+
+def test_crumbs_join_their_neighbours():
+    points, truth = around(20 * np.eye(2), 50)
+    graph = graph_of(points)
+    labels = truth[graph.order]
+    labels[[0, -1]] = 2, 3
+
+    assert adjusted_rand_score(truth[graph.order], graph.without_crumbs(labels)) == 1
+
+
+@given(SEEDS)
+def test_agreements_are_adjusted_rand_indices(seed):
+    rng = np.random.default_rng(seed)
+    labellings = np.array([rng.permutation(60) % k for k in (1, 1, 2, 3, 7)])
+    labellings[2] = labellings[3] > 0
+
+    expected = [[adjusted_rand_score(one, other) for other in labellings] for one in labellings]
+
+    assert_allclose(agreements(labellings), expected, atol=1e-6)
+
+
+def test_a_candidate_has_scikit_learns_calinski_harabasz_and_stands_once():
+    points, truth = around(4 * np.eye(3), 40)
+    graph = graph_of(points)
+    labels = truth[graph.order]
+    proposals = [
+        Proposal("whole", 0 * labels, {}),
+        Proposal("tree", labels, {}),
+        Proposal("kmeans", 2 - labels, {}),
+    ]
+
+    features = measure(distinct_candidates(graph, proposals), None, trained().border)
+
+    assert (features["tree"].tolist(), features["kmeans"].tolist()) == ([0, 1], [0, 1])
+    assert np.exp(features["calinski_harabasz"][1]) - 0.1 == pytest.approx(
+        calinski_harabasz_score(points, truth)
+    )
+
+
+@pytest.mark.parametrize("is_tied", [True, False])
+def test_mixtures_that_are_fitted_together_do_not_affect_one_another(is_tied):
+    points, truth = around(5 * np.eye(3), 100)
+    mixtures = Mixtures(points - points.mean(axis=0), np.random.default_rng(0))
+    starts = [truth % 2, np.where(np.arange(300) % 4 == 0, 0, truth)]
+    borrowed = TIED if is_tied else mixtures.own
+
+    together, alone = mixtures.fit(starts, [borrowed] * 2, 15), mixtures.fit(starts[1:], [borrowed], 15)
+
+    assert together.log_likelihoods[1] == pytest.approx(alone.log_likelihoods[0], abs=1e-4)
+    assert together.log_likelihoods[1] > together.log_likelihoods[0]
+    assert adjusted_rand_score(truth, mixtures.labels(together, 1)) > 0.97
+
+
+def test_ellipsoids_give_each_row_to_the_likeliest_student_t():
+    points, labels = around(5 * np.eye(3), 300)
+    points[labels == 0] *= [1, 2, 0.3]
+    model = Ellipsoids.of(points, labels)
+    densities = []
+    for cluster, centre in enumerate(model.centres):
+        own = slice(*model.firsts[cluster : cluster + 2])
+        precision = (
+            model.precisions[cluster] * np.eye(3) + (model.axes[own].T * model.gains[own]) @ model.axes[own]
+        )
+        densities.append(
+            multivariate_t(centre, np.linalg.inv(precision), FREEDOM).pdf(points @ model.whitening.T)
+        )
+
+    assert model.firsts[-1] > 0
+    assert (model(points).labels == np.argmax(densities, axis=0)).all()
+
+
+def test_only_columns_that_are_unrelated_and_have_no_groups_are_noise():
+    rng = np.random.default_rng(0)
+    factor, angle = rng.normal(size=(400, 1)), rng.uniform(0, 2 * np.pi, 400)
+    correlated, ring = factor + rng.normal(size=(400, 2)), np.c_[np.cos(angle), np.sin(angle)]
+    grouped, noise = rng.normal(6 * (rng.random(400) < 0.3)), np.c_[rng.normal(size=400), rng.random(400)]
+
+    assert informative(np.c_[correlated, ring, grouped, noise]).tolist() == [True] * 5 + [False] * 2
+    assert informative(rng.normal(size=(400, 4))).all()
+
+
+def test_a_column_that_parts_clusters_gets_the_greatest_weight():
+    points = np.random.default_rng(0).permutation(around(np.array([[0.0, 0, 0, 0], [0, 0, 10, 0]]), 200)[0])
+
+    weights = local_weights(points / points.std(axis=0))
+
+    assert weights[2] > 1.5 * np.delete(weights, 2).max()
+
+
+def spread(column):
+    cells = TieCells.of(column[:, None], np.zeros(1, bool))
+    return cells.spread(np.random.default_rng(0).random((len(column), 1)))[:, 0]
+
+
+def test_spreading_fills_the_steps_of_rounding_but_not_a_real_gap():
+    values = spread(np.repeat([0.0, 1, 2, 3, 20, 21, 22, 23], 200))
+
+    assert np.histogram(values, np.arange(0, 3.1, 0.5))[0].min() > 70
+    assert not ((values > 5) & (values < 18)).any()
+
+
+def test_a_few_exact_values_among_rounded_ones_leave_no_gaps():
+    values = spread(np.r_[np.repeat([0.0, 1, 2, 3], 300), 0.93, 1.04, 1.97, 2.06])
+
+    assert np.histogram(values, np.arange(0, 3.1, 0.25))[0].min() > 50

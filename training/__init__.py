@@ -1,0 +1,1 @@
+"""Trains the default method's two networks. It is no part of the installed package."""
