@@ -1,13 +1,13 @@
 """The way from a result to every row of its input, of which its table may hold only a few."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from whichk._arrays import Ints
+from whichk._arrays import Floats, Ints
 from whichk._census import COMPACT, Census
 from whichk._decision import Assignment
 from whichk._io.chunk import Chunk
@@ -33,7 +33,11 @@ class Whole:
         if like is None:
             return None
         like = like.astype(COMPACT) if name == "labels" else like
-        task, recipe = partial(_field, self.labels, self.store.batch_maker(), name), self.store.table.recipe
+        keys = _row_keys(self.store.measure(self.labels.sampled).values)
+        task, recipe = (
+            partial(_field, self.labels, keys, self.store.batch_maker(), name),
+            self.store.table.recipe,
+        )
         return self.store.stream.gather(task, like, "Labelling every row", as_typed=recipe.needs_text)
 
     def write(self, path: PathLike, has_gaps: bool) -> list[str]:
@@ -66,8 +70,24 @@ def held_part(store: Store, census: Census) -> HeldPart:
     return HeldPart(store.take(held), assignment, within, Whole(store, census.assignment or placement))
 
 
-def _field(placement: Placement, batch_of: Callable[[Chunk], Batch], name: str, chunk: Chunk) -> Any:
-    return getattr(placement(batch_of(chunk)), name)
+def _field(
+    placement: Placement, keys: Any, batch_of: Callable[[Chunk], Batch], name: str, chunk: Chunk
+) -> Any:
+    """Sampled rows keep their own labels. Where positions are not known, they are told by their `keys`."""
+    if chunk.positions is not None:
+        return getattr(placement(batch_of(chunk)), name)
+    batch = batch_of(replace(chunk, positions=range(chunk.n_rows)))
+    own, order = _row_keys(batch.table.measure().values), np.argsort(keys)
+    nearest = order[np.searchsorted(keys, own, sorter=order) % len(keys)]
+    rows = np.flatnonzero(keys[nearest] == own)
+    return getattr(replace(placement, sampled=rows, own=rows_of(placement.own, nearest[rows]))(batch), name)
+
+
+def _row_keys(values: Floats) -> Any:
+    """A hash of each row's bits."""
+    bits = values.view(np.uint64)
+    factors = np.random.default_rng(0).integers(2**63, size=bits.shape[1], dtype=np.uint64) * 2 + 1
+    return ((bits ^ (bits >> 32)) * factors).sum(axis=1)
 
 
 def _added(

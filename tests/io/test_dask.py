@@ -71,21 +71,27 @@ def test_a_frame_keeps_its_column_roles_with_no_cluster_running():
 
 
 @pytest.mark.parametrize("step", ["dropna", "filter", "merge"])
-def test_labels_can_be_assigned_to_a_frame_that_dask_would_fuse(step, tmp_path):
+@pytest.mark.parametrize("scheduler", ["threads", "cluster"])
+def test_labels_can_be_assigned_to_a_frame_that_dask_would_fuse(step, scheduler, tmp_path, client):
     rows = PANDAS.assign(key=np.arange(len(PANDAS)), truth=TRUTH, **{f"spare {j}": 1.0 for j in range(9)})
     dd.from_pandas(rows, npartitions=6).to_parquet(tmp_path)
     frame = dd.read_parquet(tmp_path)[[*NAMES, "key", "truth"]]
-    frame = {
-        "dropna": frame.dropna(),
-        "filter": frame[(frame["key"] < 4000) | (frame["key"] >= 8000)],
-        "merge": frame.merge(dd.from_pandas(rows[["key"]].assign(shop="a"), npartitions=3), on="key"),
-    }[step]
+    steps = {
+        "dropna": frame.dropna,
+        "filter": lambda: frame[(frame["key"] < 4000) | (frame["key"] >= 8000)],
+        "merge": lambda: frame.merge(dd.from_pandas(rows[["key"]].assign(shop="a"), npartitions=4), on="key"),
+    }
+    on_threads = {"scheduler": "threads", "dataframe.shuffle.method": "disk"}
 
-    with dask.config.set(scheduler="threads"):
+    with dask.config.set(on_threads if scheduler == "threads" else {}):
+        frame = steps[step]()
         result = find_k(frame, ignore=["key", "truth"], **QUICK)
         labelled = frame.assign(cluster=result.labels).compute()
+        result.to_labels(tmp_path / "out.csv")
 
     assert len(labelled.groupby(["cluster", "truth"])) == result.k == 4
+    written = pd.read_csv(tmp_path / "out.csv")
+    assert_array_equal(*(each.sort_values("key")["cluster"] for each in (labelled, written)))
 
 
 def test_only_samples_and_totals_leave_the_workers(client):

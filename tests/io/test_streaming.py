@@ -118,7 +118,10 @@ def test_a_file_as_people_save_it_streams_by_the_same_rules(options, tmp_path, s
     assert_array_equal(streamed.labels, whole.labels)
     assert_same_description(streamed, whole)
     assert set(streamed.notes) == {note for note in whole.notes if "holds no data" not in note}
-    for suffix, read in (("csv", partial(pl.read_csv, separator=";", infer_schema=False)), ("parquet", pl.read_parquet)):
+    for suffix, read in (
+        ("csv", partial(pl.read_csv, separator=";", decimal_comma=True, infer_schema_length=None)),
+        ("parquet", pl.read_parquet),
+    ):
         whole.to_labels(tmp_path / f"whole.{suffix}")
         streamed.to_labels(tmp_path / f"streamed.{suffix}")
         assert_frame_equal(read(tmp_path / f"streamed.{suffix}"), read(tmp_path / f"whole.{suffix}"))

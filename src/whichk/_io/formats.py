@@ -67,7 +67,7 @@ def open_stream(
         pieces = _refused_if_large(array_pieces(data), if_large)
     if pieces is not None:
         name = Path(data).name if files else ""
-        return Stream(*pieces, name, paths, workers, lazy=is_collection(data))
+        return Stream(*pieces, name, paths, workers, data if is_collection(data) else None)
 
     if len(files) > 1:
         raise DataError(f"{data} matches several files, which must then all be Parquet, or all plain CSV.")

@@ -34,7 +34,7 @@ SLICES = 16  # polars queues a fixed number of frames however large they are, so
 _FORMULA = r"^\s*(?:[=@]|[-+].*[^0-9.]|[-+][0-9.]*\n)"
 _SIGNED_NUMBER = (
     r"(?i)^\s*[-+](?:[-+ ]*|inf|infinity|nan"
-    r"| ?[$€£¥]? ?[.,]?[0-9][0-9.,'’\s]*(?:e[-+]?[0-9]+)? ?[%$€£¥°\pL]{0,4})\s*$"
+    r"| ?[$€£¥]? ?[.,]?[0-9][0-9.,'’\s]*(?:e[-+]?[0-9]+)? ?[%$€£¥°a-zµ]{0,4})\s*$"
 )
 
 Added = Callable[[Chunk], Mapping[str, Any]]  # gives the columns to add, the clusters first
@@ -114,13 +114,13 @@ class _Rows:
 
     def _column(self, column: pl.Series, is_untyped: bool) -> pl.Series:
         """In the shared type if that loses nothing, and otherwise in a wider one."""
-        dtype = column.dtype
+        dtype, shared = column.dtype, self.types.get(column.name)
         if self.suffix == ".parquet":
-            if is_untyped and dtype == pl.String:
-                column, dtype = column.replace("", None), _number_type(column)
+            if is_untyped and dtype == pl.String and (dtype := _number_type(column, shared)) == pl.String:
+                column = column.replace("", None)
         elif not (dtype.is_numeric() or dtype in (pl.Date, pl.Datetime, pl.Time, pl.Boolean)):
             column, dtype = as_text(column), pl.String()
-        if (shared := self.types.get(column.name, dtype)) != dtype:
+        if shared is not None and shared != dtype:
             blanks = [pl.DataFrame(schema={"": each}) for each in (shared, dtype)]
             dtype = pl.concat(blanks, how="vertical_relaxed").dtypes[0]
         return column.cast(dtype, strict=False)
@@ -247,14 +247,15 @@ def _typed_names(chunk: Chunk, names: list[str]) -> dict[str, str]:
     return {name: typed for name, typed in pairs if counts[typed] == 1 and not re.fullmatch(SELECTOR, typed)}
 
 
-def _number_type(texts: pl.Series) -> pl.DataType:
+def _number_type(texts: pl.Series, shared: pl.DataType | None) -> pl.DataType:
     """Of text that is all bare numbers and gaps; 0001 and $5 stay text."""
     is_number = texts.str.contains(f"^(?:{BARE_NUMBER})$").fill_null(False)
-    if not pl.select(is_gap(pl.lit(texts.filter(~is_number))).all()).item():
+    if not is_number.all() and not pl.select(is_gap(pl.lit(texts.filter(~is_number))).all()).item():
         return pl.String()
     if not is_number.any():
         return pl.Null()
-    return pl.Int64() if texts.cast(pl.Int64, strict=False).count() == is_number.sum() else pl.Float64()
+    has_fractions = shared == pl.Float64 or texts.cast(pl.Int64, strict=False).count() < is_number.sum()
+    return pl.Float64() if has_fractions else pl.Int64()
 
 
 def _escaped(frame: pl.DataFrame) -> Written:

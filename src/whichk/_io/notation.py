@@ -35,9 +35,10 @@ _DIGITS = {
 BARE_NUMBER = r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?|-?\.[0-9]+"
 _NUMBER, _BARE = re.compile(NUMBER), re.compile(BARE_NUMBER)
 # Marks that are never a unit: stars, daggers, [1], (a), and "estimated" and "provisional" in official tables.
-_FOOTNOTE_MARK = r"([0-9%]) ?(?:[*†‡]+|\[\w{1,3}\]|\([a-z]{1,3}\)|[ep]|\s[bd]?ep?)$"
+_FOOTNOTE_MARK = r"([0-9%]) ?(?:[*†‡]+|\[[0-9a-zA-Z]{1,3}\]|\([a-z]{1,3}\)|[ep]| [bd]?ep?)$"
 FOOTNOTE = "^[a-z]{1,3}$"  # it could be a unit as well
-LABELLED_RATING = r"^(?:\pL[^0-9]*?([-+]?[0-9]{1,2})\)?|\(?([-+]?[0-9]{1,2})[^0-9]*\pL[^0-9]*)$"
+_LETTER = r"[^\x00-@\[-`{-~]"  # or anything else beyond ASCII; the class of all letters is slow to compile
+_LABELLED = rf"^{_LETTER}[^0-9]*?([-+]?[0-9]{{1,2}})\)?$|^\(?([-+]?[0-9]{{1,2}})[^0-9]*{_LETTER}[^0-9]*$"
 
 _MONTH = r"(?:jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
 _ZONE = r"(?: ?(?:z|utc|[a-z]{2,3}t))?(?: ?[-+][0-9:]{1,5})?"
@@ -113,12 +114,8 @@ def number_parts(cells: pl.Series) -> pl.DataFrame:
 
 def labelled_rating(cells: pl.Expr) -> pl.Expr:
     """The number in "Superb!+5" or "1 (poor)"."""
-    return (
-        tidied(cells)
-        .str.extract(LABELLED_RATING, 1)
-        .fill_null(tidied(cells).str.extract(LABELLED_RATING, 2))
-        .cast(pl.Float64)
-    )
+    numbers = cells.str.strip_chars().str.replace("−", "-", literal=True).str.replace(_LABELLED, "=${1}${2}")
+    return pl.when(numbers.str.starts_with("=")).then(numbers.str.slice(1).cast(pl.Float64, strict=False))
 
 
 def written_numbers(cells: pl.Series, written: CellFormat) -> pl.Series:

@@ -30,7 +30,7 @@ class Stream:
     name: str = ""
     paths: tuple[str, ...] = ()  # the files that are read, which no output may replace
     workers: Runner | None = None  # None: this process reads it
-    lazy: bool = False  # whether a value for each row comes back as a Dask array
+    collection: Any = None  # Dask's, for which a value for each row comes back as a Dask array
     whole: Chunk | None = field(default=None, repr=False)  # the one piece of a table in memory
 
     @classmethod
@@ -62,12 +62,16 @@ class Stream:
         return stacked([taken for _, taken in self._run(partial(_take, rows), jobs, "Fetching rows", True)])
 
     def gather(self, task: Task[Any], like: Any, doing: str, *, as_typed: bool = False) -> Any:
-        """An array with the type and width of `like`, of which `task` makes each piece's rows."""
-        typed = partial(_in_type_of, like, task)
-        if self.lazy:
-            from whichk._rows.workers import lazy_array
+        """An array with the type and width of `like`, of which `task` makes each piece's rows.
 
-            return lazy_array(partial(_on_piece, typed, False, self.counted), self._jobs, like, self.counted)
+        Of a Dask frame, `task` may also be given rows whose positions are not known.
+        """
+        typed = partial(_in_type_of, like, task)
+        if self.collection is not None:
+            from whichk._rows.workers import assignable, lazy_array
+
+            array = lazy_array(partial(_on_piece, typed, False, self.counted), self._jobs, like, self.counted)
+            return assignable(array, self.collection, partial(_on_object, typed))
         parts = self.map(typed, doing, as_typed=as_typed)
         with serial_blas():
             if not self.counted:
@@ -109,6 +113,10 @@ def _on_piece(task: Task[Outcome], as_typed: bool, counted: bool, piece: object,
             "times, so it must stay the same: save it, or persist it in Dask."
         )
     return task(replace(chunk, positions=range(span.start, span.start + chunk.n_rows)))
+
+
+def _on_object(task: Task[Outcome], rows: object) -> Outcome:
+    return task(read_object(rows))
 
 
 def _among(rows: Ints, span: range | slice) -> Ints:

@@ -16,7 +16,7 @@ from whichk._io.chunk import Chunk
 from whichk._io.detection import detect_formats
 from whichk._io.header import PROBED_COLUMNS, Header, Row, is_blank, is_word, stripped
 from whichk._io.limits import LARGEST_NUMBER
-from whichk._io.notation import LONGEST_VALUE, parse_numbers
+from whichk._io.notation import LONGEST_VALUE, looks_like_number, parse_numbers
 
 END_ROWS = 40  # remarks, grand totals and other statistics stand among so many first or last rows
 ROUNDING = 2e-3  # totals are often summed before their parts are rounded
@@ -38,6 +38,9 @@ _STATISTICS = {
     "count": "count",
 }
 _SUMMARY = re.compile("(?i)(?:" + "|".join(f"(?P<{k}>{words})" for k, words in _STATISTICS.items()) + r")\W*")
+_PLAIN = re.compile(
+    r"(?![1-9][0-9]{0,2}\.[0-9]{2}0$)-?[0-9]*\.?[0-9]*(?:[eE][-+]?[0-9]+)?"
+)  # 1.250 may be 1,250
 _ROW_COUNT = re.compile(r"(?i)[(\[]?[0-9,]+ (?:rows?|records?)\b.*")
 _REMARK = re.compile(
     r"(?i)^[*#©(`†]|^(?:sources?|notes?|generated|exported|copyright|end of)\b|: |(?:\S+ ){5}"
@@ -98,18 +101,21 @@ def total_lines(chunk: Chunk, share: float = 1.0) -> tuple[int, ...]:
         return ()
     everything = np.arange(len(frame))
     ends = np.union1d(everything[:END_ROWS], everything[-END_ROWS:])
-    formats = [found.format for found in detect_formats(frame[ends], chunk.separator)]
-    numeric = [j for j, written in enumerate(formats) if written.form == "number"]
-    if not numeric:
+    rows = frame[ends].select(pl.col(pl.String).fill_null("")).rows()
+    formats = _number_formats(frame[ends], rows, chunk.separator)
+    if not formats:
         return ()
 
-    def numbers(rows: pl.DataFrame) -> Floats:
-        parsed = parse_numbers([rows.to_series(j) for j in numeric], [formats[j] for j in numeric])
+    def numbers(part: pl.DataFrame) -> Floats:
+        columns, known = part[list(formats)].get_columns(), [each for each in formats.values() if each]
+        parsed = (
+            parse_numbers(columns, known) if known else [each.cast(float, strict=False) for each in columns]
+        )
         values = pl.DataFrame(parsed).to_numpy()
         return np.where(np.abs(values) < LARGEST_NUMBER, values, np.nan)
 
-    words = frame.drop(frame.columns[j] for j in numeric).select(pl.col(pl.String))
-    named = _named_rows(frame[ends], ends)
+    words = frame.drop(list(formats)).select(pl.col(pl.String))
+    named = _named_rows(rows, ends)
     if len(frame) > REPORT_ROWS and not named and not _says_total(words.head(REPORT_ROWS)).any():
         sizes = np.nan_to_num(np.abs(numbers(frame[ends])))
         if not (sizes.max(axis=0) > 20 * np.median(sizes, axis=0)).any():  # as any sum of so many would be
@@ -128,9 +134,18 @@ def total_notes(lines: tuple[int, ...]) -> tuple[str, ...]:
     return (f"Totals of other rows are skipped: line {listed(lines, 5)}.",) if lines else ()
 
 
-def _named_rows(rows: pl.DataFrame, positions: Ints) -> dict[int, str]:
+def _number_formats(frame: pl.DataFrame, texts: list[tuple[str, ...]], separator: str) -> dict[str, Any]:
+    """Of the columns of numbers. Where all are plain they get None, which saves a small file a third of its time."""
+    if any(looks_like_number(cell.strip()) for row in texts for cell in row if not _PLAIN.fullmatch(cell)):
+        pairs = zip(frame.columns, detect_formats(frame, separator), strict=True)
+        return {name: found.format for name, found in pairs if found.format.form == "number"}
+    plain = (each for each in frame if each.dtype.is_numeric() or each.dtype == pl.String)
+    return {each.name: None for each in plain if 2 * each.cast(float, strict=False).count() > len(each)}
+
+
+def _named_rows(rows: list[tuple[str, ...]], positions: Ints) -> dict[int, str]:
     """The statistic that each row is named for. A word in several rows is a grade, such as "Average"."""
-    kinds = [statistic_named(row) for row in rows.select(pl.col(pl.String).fill_null("")).rows()]
+    kinds = list(map(statistic_named, rows))
     pairs = zip(positions.tolist(), kinds, strict=False)
     return {row: kind for row, kind in pairs if kind and (kinds.count(kind) <= 3 or row == positions[-1])}
 
@@ -205,16 +220,13 @@ def _leading_subtotals(values: Floats, _: Bools) -> list[int]:
 
 def _grand_totals(values: Floats, _: Bools) -> range:
     """First rows, of which one is the sum of the rest, and any others are subtotals that add up to it."""
-    first = np.nan_to_num(values[:END_ROWS])
+    first = np.nan_to_num(values[: max(0, min(END_ROWS, len(values) - FEWEST_PARTS))])
     rests = np.nansum(values, axis=0) - np.cumsum(first, axis=0)
-    for count in range(1, min(END_ROWS, len(values) - FEWEST_PARTS) + 1):
-        block, rest = first[:count], rests[count - 1]
-        total = block[(np.abs(block - rest) <= ROUNDING * np.abs(rest)).sum(axis=1).argmax()]
-        multiples = (block / times for times in range(2, 5)) if count > 1 else [block]
-        if (
-            _is_sum(total, rest[None], labelled=True)
-            and _is_sum(total, values[count:])
-            and any(_is_sum(total, each, labelled=True) for each in multiples)
-        ):
+    # For each number of first rows, in how many columns each of them is the sum of the rest.
+    matches = np.tril((np.abs(first - rests[:, None]) < ROUNDING * np.abs(first)).sum(axis=2))
+    for count in 1 + np.flatnonzero(matches.max(axis=1, initial=0) > 1):
+        block, total = first[:count], first[matches[count - 1].argmax()]
+        add_up = (_is_sum(total, block / times, labelled=True) for times in range(1, 5))
+        if _is_sum(total, values[count:]) and any(add_up):
             return range(count)
     return range(0)

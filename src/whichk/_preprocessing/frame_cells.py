@@ -45,7 +45,11 @@ class FrameCells:
         return replace(self, frame=self.frame.with_columns(parsed), formats=tuple(formats))
 
     def like(self, chunk: Chunk) -> "FrameCells":
-        typed = flattened(chunk.cells, set(self.typed.columns)) if chunk.n_rows else self.typed[np.empty(0, np.int64)]
+        typed = (
+            flattened(chunk.cells, set(self.typed.columns))
+            if chunk.n_rows
+            else self.typed[np.empty(0, np.int64)]
+        )
         if typed.width != self.typed.width:
             raise unlike_parts(f"one has {typed.width:,} columns, and the sample had {self.typed.width:,}")
         return FrameCells.of(chunk, typed, self.formats)

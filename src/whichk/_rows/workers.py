@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from threading import Thread
 from typing import Any
 
@@ -84,8 +85,10 @@ def partitions(collection: Any) -> tuple[list[Delayed], list[int] | None]:
     if not hasattr(collection, "ndim"):
         raise DataError(f"Cannot cluster a Dask {type(collection).__name__}. Give an array or a data frame.")
     if not isinstance(collection, dask.array.Array):
-        # Optimising may fuse partitions, and the labels must have as many as the frame.
-        return list(collection.to_delayed(optimize_graph=False)), None
+        # A shuffle through the disk, as after a merge, would give the rows in another order on each pass.
+        planned = collection.optimize()
+        is_unstable = any(dask.utils.key_split(key) == "diskshuffle" for key in planned.__dask_graph__())
+        return list((planned.persist() if is_unstable else planned).to_delayed()), None
     if collection.ndim not in (1, 2):
         raise DataError(f"The array has shape {collection.shape}, but needs one row for each item.")
     if collection.ndim == 2 and len(collection.chunks[1]) > 1:
@@ -103,6 +106,33 @@ def lazy_array(task: Callable[[Any, range], Any], jobs: Sequence[Job], like: Any
     graph = HighLevelGraph.from_collections(name, chunks, dependencies=calls)
     lengths = tuple(len(job.span) if known else np.nan for job in jobs)
     return dask.array.Array(graph, name, (lengths, *((size,) for size in rest)), meta=like)
+
+
+class _Column(dask.array.Array):  # type: ignore[misc]
+    """A value for each row of a frame. `assign` calls what is callable, and so gets them as a series.
+
+    Dask may fuse or reorder a frame's partitions each time that it plans the work. No array is sure to line up
+    with them, but a series that is mapped from the frame itself is.
+    """
+
+    series: Any
+
+    def __call__(self, _frame: Any) -> Any:
+        return self.series
+
+
+def assignable(array: Any, collection: Any, of_rows: Callable[[Any], Any]) -> Any:
+    """The same array. If `collection` is a frame, `of_rows` gives the values of any partition of it."""
+    if array.ndim > 1 or not hasattr(collection, "columns"):
+        return array
+    column = _Column(array.dask, array.name, array.chunks, meta=array._meta)
+    column.series = collection.map_partitions(partial(_series, of_rows), meta=(None, array.dtype))
+    return column
+
+
+def _series(of_rows: Callable[[Any], Any], partition: Any) -> Any:
+    with serial_blas():
+        return partition[[]].assign(values=of_rows(partition))["values"].rename(None)
 
 
 def _calls(task: Callable[[Any, range], Any], jobs: Sequence[Job]) -> list[Delayed]:
