@@ -44,6 +44,8 @@ PANDAS_COLUMNS = {
     "IDs with a gap": (pd.array([*range(2**62 + 1, 2**62 + N), None], "Int64"), str(2**62 + 1)),
     "counts with a gap": (pd.array([*range(1000, 1000 + N - 1), None], "int64[pyarrow]"), "1000"),
     "objects": (np.array([10**30 + 1] * (N - 1) + [1.5], object), str(10**30 + 1)),
+    "long decimals": ([Decimal("1.5")] + [Decimal("1e-40")] * (N - 1), "1.5"),
+    "mixed lists": ([[1, "a"]] * N, '[1,"a"]'),
     "zone": (pd.date_range("2024-01-01", periods=N, tz="Asia/Tokyo"), "2024-01-01T00:00:00.000000+0900"),
     "offset": (pd.date_range("2024-01-01", periods=N, tz=INDIA), "2024-01-01 00:00:00+05:30"),
     "nanoseconds": (pd.to_datetime(np.arange(1, N + 1), unit="ns"), "1970-01-01T00:00:00.000000001"),
@@ -60,8 +62,8 @@ def test_a_pandas_column_is_exact_from_the_frame_and_from_parquet(kind, first_ro
     table = load(frame)
 
     assert first_row(table)["extra"] == first
-    assert table.recipe.columns == ["height", "mass"]
-    if kind != "objects":
+    assert table.recipe.columns[:2] == ["height", "mass"]
+    if kind not in ("objects", "long decimals", "mixed lists"):
         frame.to_parquet(tmp_path / "in.parquet")
         assert first_row(stored := load(tmp_path / "in.parquet"))["extra"] == first
         assert roles(stored) == roles(table)

@@ -4,7 +4,7 @@ import io
 import mmap
 import sys
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,16 +20,14 @@ def read_object(data: Any) -> Chunk:
     """An array, nested lists, a sparse matrix or a data frame, not copied."""
     sparse = sys.modules.get("scipy.sparse")  # whoever made a sparse matrix has imported it
     if sparse is not None and sparse.issparse(data):
-        return Chunk(
-            _finite(sparse.csr_array(data if data.ndim == 2 else data.reshape((-1, 1)))), borrowed=True
-        )
+        return Chunk(_finite(sparse.csr_array(data if data.ndim == 2 else data.reshape((-1, 1)))))
     if not isinstance(data, dict) and not any(hasattr(type(data), trait) for trait in _FRAME_TRAITS):
         data = _as_matrix(data)
         if data.dtype.kind in "biuf":
-            return Chunk(data, borrowed=True)
+            return Chunk(data)
     from whichk._io.frames import read_frame
 
-    return replace(read_frame(data), borrowed=True)
+    return read_frame(data)
 
 
 def load_npy(source: Source) -> Any:

@@ -46,11 +46,17 @@ def detect_formats(sample: pl.DataFrame, separator: str) -> list[Detected]:
     ]
 
 
+def exceeds_floats(column: pl.Series) -> bool:
+    """Whether it holds exact numbers that would lose digits as floats."""
+    is_exact = column.dtype.is_integer() or column.dtype.is_decimal()
+    return is_exact and bool((column.cast(pl.Float64).abs() >= EXACT_WHOLE).any())
+
+
 def _of_type(column: pl.Series) -> Detected:
     dtype = column.dtype
     if dtype == pl.Duration:
         return Detected(CellFormat("number", unit="s"))
-    if (dtype.is_integer() or dtype.is_decimal()) and (column.cast(pl.Float64).abs() >= EXACT_WHOLE).any():
+    if exceeds_floats(column):
         return Detected(CellFormat("text"), code=True, number_share=1.0)
     if dtype.is_numeric():
         return Detected(CellFormat("number"), mark="." if dtype.is_float() and (column % 1 > 0).any() else "")
@@ -65,7 +71,9 @@ def _count_forms(frame: pl.DataFrame) -> dict[str, dict[str, Any]]:
     picked = filled.sample(fraction=1.0, shuffle=True, seed=0).head(each) if len(frame) > each else filled
     lists = frame.select(picked.implode()).get_columns()
     cell = pl.col("cell")
-    cells = pl.DataFrame({"name": frame.columns, "cell": pl.concat(lists)}).explode("cell")
+    cells = pl.DataFrame({"name": frame.columns, "cell": pl.concat(lists)}).explode(
+        "cell", empty_as_null=False
+    )
     cells = cells.filter(~is_gap(cell, NUMBER_GAPS)).with_columns(cell.str.strip_chars())
     point, comma, unit = pl.col("."), pl.col(","), pl.col("unit")
     readable = point.is_not_null() | comma.is_not_null() | cell.cast(pl.Float64, strict=False).is_not_null()

@@ -21,6 +21,10 @@ from whichk._rows.runners import Runner, Threads, is_collection
 STREAMED_BYTES, STREAMED_CELLS = 2**27, 2**24
 # Parquet seldom packs more cells into a byte, so the footer of a smaller file is not worth a look.
 _CELLS_PER_BYTE = 16
+_NOT_FOR_WORKERS = (
+    "A cluster reads a Dask collection, or files that can be cut into pieces: Parquet, .npy, or CSV "
+    "that is not compressed. Give one of those, or leave the scheduler out (--scheduler / scheduler=)."
+)
 
 _BOM = rb"(?:\xef\xbb\xbf)?"
 # Names often mislead, so a format is told by how the content starts. Anything else is delimited text.
@@ -47,41 +51,40 @@ def open_stream(
 
     One file or array is read `whole` at any size. `if_large` is a reason to refuse what memory cannot hold.
     """
-    workers = None
-    if scheduler is not None or is_collection(data):
+    workers, is_lazy = None, is_collection(data)
+    if scheduler is not None or is_lazy:
         from whichk._rows.workers import Workers
 
         workers = Workers(scheduler)
         workers.check()
-    files = input_files(data) if is_path(data) and data != "-" else []
-    paths = tuple(str(file.path) for file in files) or (("-",) if is_path(data) else ())
-    is_single = workers is None and (not is_path(data) or os.path.isfile(os.path.expanduser(data)))  # noqa: PTH111, PTH113
-    is_large_map = isinstance(data, np.memmap) and data.size > STREAMED_CELLS
-
-    pieces = None
-    if is_collection(data):
-        pieces = _refused_if_large(_partitions(data), if_large)
-    elif files and not (is_single and (whole or files[0].size * _CELLS_PER_BYTE <= STREAMED_CELLS)):
-        pieces = _cut(files, options, workers, is_single, if_large)
-    elif is_large_map and is_single and not whole:
-        pieces = _refused_if_large(array_pieces(data), if_large)
-    if pieces is not None:
-        name = Path(data).name if files else ""
-        return Stream(*pieces, name, paths, workers, data if is_collection(data) else None)
-
-    if len(files) > 1:
-        raise DataError(f"{data} matches several files, which must then all be Parquet, or all plain CSV.")
+    if is_path(data):
+        return _open_path(os.fspath(data), options, workers, whole, if_large)
+    is_large_map = _is_large_map(data) and not whole and workers is None
+    if pieces := _partitions(data) if is_lazy else array_pieces(data) if is_large_map else None:
+        if if_large:
+            raise DataError(if_large)
+        return Stream(*pieces, workers=workers, collection=data if is_lazy else None)
     if workers is not None:
-        if is_path(data) and data != "-" and not files:
-            raise DataError(f"There is no file {data}. This machine and the workers must all see it.")
-        raise DataError(
-            "A cluster reads a Dask collection, or files that can be cut into pieces: Parquet, .npy, or CSV "
-            "that is not compressed. Give one of those, or leave the scheduler out (--scheduler / scheduler=)."
-        )
+        raise DataError(_NOT_FOR_WORKERS)
+    return Stream.of(_read_array(data))
+
+
+def _open_path(
+    given: str, options: ReadOptions, workers: Runner | None, whole: bool, if_large: str
+) -> Stream:
+    files = [] if given == "-" else input_files(given)
+    paths = tuple(str(file.path) for file in files) or (given,)
+    may_be_whole = workers is None and os.path.isfile(os.path.expanduser(given))  # noqa: PTH111, PTH113
+    is_whole = not files or (may_be_whole and (whole or files[0].size * _CELLS_PER_BYTE <= STREAMED_CELLS))
+    if not is_whole and (pieces := _cut(files, options, workers, may_be_whole, if_large)):
+        return Stream(*pieces, Path(given).name, paths, workers)
+    if len(files) > 1:
+        raise DataError(f"{given} matches several files, which must then all be Parquet, or all plain CSV.")
+    if workers is not None:
+        unseen = f"There is no file {given}. This machine and the workers must all see it."
+        raise DataError(_NOT_FOR_WORKERS if files or given == "-" else unseen)
     with stage("Reading"):
-        if not is_path(data):
-            return Stream.of(_read_array(data))
-        source = open_source(data if is_single or not files else files[0].path)
+        source = open_source(files[0].path if files and not may_be_whole else given)
         return Stream.of(_read(source, options), source.name, paths)
 
 
@@ -89,14 +92,13 @@ def _format_of(source: Source) -> str:
     return next((name for name, start in _STARTS.items() if re.match(start, source.data)), "delimited")
 
 
+def _is_large_map(data: Any) -> bool:
+    return isinstance(data, np.memmap) and data.size > STREAMED_CELLS
+
+
 def _read_array(data: Any) -> Chunk:
     """A memory map that would be streamed is too large to copy, even where it is used whole."""
-    chunk = read_object(data)
-    return (
-        replace(chunk, borrowed=False)
-        if isinstance(data, np.memmap) and data.size > STREAMED_CELLS
-        else chunk
-    )
+    return replace(read_object(data), borrowed=not _is_large_map(data))
 
 
 def _read(source: Source, options: ReadOptions) -> Chunk:
@@ -129,7 +131,7 @@ def _read(source: Source, options: ReadOptions) -> Chunk:
 
 
 def _cut(
-    files: list[File], options: ReadOptions, workers: Runner | None, is_single: bool, if_large: str
+    files: list[File], options: ReadOptions, workers: Runner | None, may_be_whole: bool, if_large: str
 ) -> Pieces | None:
     """None for a format that cannot be cut, and for a single file that is small enough to read whole."""
     if not os.access(files[0].path, os.R_OK):
@@ -149,7 +151,7 @@ def _cut(
         is_small = sum(file.size for file in files) <= STREAMED_BYTES
     else:
         return None
-    if is_small and is_single:
+    if is_small and may_be_whole:
         return None
     if if_large and (workers or not is_small):
         raise DataError(if_large)
@@ -167,9 +169,3 @@ def _partitions(collection: Any) -> Pieces:
     pieces, lengths = partitions(collection)
     n_columns = collection.shape[1] if collection.ndim == 2 else 1
     return Pieces(pieces, lengths or [0] * len(pieces), n_columns, bool(lengths))
-
-
-def _refused_if_large(pieces: Pieces | None, reason: str) -> Pieces | None:
-    if pieces and reason:
-        raise DataError(reason)
-    return pieces

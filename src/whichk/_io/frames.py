@@ -9,6 +9,7 @@ import re
 from collections.abc import Container, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from decimal import Decimal
 from itertools import count
 from threading import RLock
 from typing import Any
@@ -21,6 +22,7 @@ from whichk._io.chunk import COMPLEX, Chunk, tidy_names
 from whichk._io.detection import EXACT_WHOLE
 from whichk._io.limits import check_width, claim_polars
 
+DECIMAL_DIGITS = 38  # the most that polars holds
 _OFFSET = r"[-+][0-9]{2}:[0-9]{2}"
 _ANY_ZONE, _zone_lock = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR", RLock()
 _PERIOD_UNITS = {
@@ -73,7 +75,9 @@ def chunk_of_columns(headings: list[str], columns: list[pl.Series]) -> Chunk:
 
 def stored_chunk(frame: pl.DataFrame, pandas: dict[str, Any] | None = None, start: int = 0) -> Chunk:
     """From a format that stores names and types. What `pandas` noted makes it the frame that was saved."""
-    columns, index = {column.name: _plain(column) for column in frame}, []
+    described = {each.get("field_name"): each for each in pandas.get("columns", [])} if pandas else {}
+    columns = {each.name: _plain(each, described.get(each.name, {}).get("numpy_type", "")) for each in frame}
+    index = []
     for level in pandas.get("index_columns", []) if pandas else []:
         if isinstance(level, dict):  # a range, which is not stored
             numbers = level["start"] + level["step"] * (start + np.arange(len(frame)))
@@ -85,8 +89,7 @@ def stored_chunk(frame: pl.DataFrame, pandas: dict[str, Any] | None = None, star
             index.append(columns.pop(level))
     every = [*columns.values(), *index]
     chunk = chunk_of_columns([column.name for column in every], every)
-    described = pandas.get("columns", []) if pandas else []
-    declared = {each.get("field_name") for each in described if each.get("pandas_type") == "categorical"}
+    declared = {name for name, each in described.items() if each.get("pandas_type") == "categorical"}
     categories = {
         name for name, heading in zip(chunk.names, chunk.headings, strict=True) if heading in declared
     }
@@ -118,20 +121,30 @@ def columns_of_records(records: list[Any], name: str) -> dict[str, pl.Series]:
 def series_of(items: list[Any]) -> pl.Series:
     """Python objects, with None for a gap. Those of mixed types, such as numbers and "?", become their text."""
     filled = [item for item in items if item is not None]
-    kinds = set(map(type, filled))
     with suppress(TypeError, ValueError, OverflowError, RuntimeError, pl.exceptions.PolarsError):
-        if kinds and kinds <= {dict, list, tuple, np.ndarray}:
-            rows = [{"": item.tolist() if isinstance(item, np.ndarray) else item} for item in items]
-            series = pl.DataFrame(rows, infer_schema_length=None, strict=False).to_series()
-        elif kinds == {int, float} and all(abs(item) < EXACT_WHOLE for item in filled if type(item) is int):
-            series = pl.Series(items, dtype=pl.Float64, strict=False)
-        elif len(kinds) <= 1 and not any(getattr(item, "tzinfo", None) for item in filled):
-            series = pl.Series(items, dtype=pl.Int64 if kinds == {int} else None)
-        else:
-            raise TypeError
-        if series.dtype != pl.Object and series.count() == len(filled):
+        series = _typed_series(items, filled)
+        if series is not None and series.dtype != pl.Object and series.count() == len(filled):
             return series
-    return pl.Series([None if item is None else _text(item) for item in items], dtype=pl.String)
+    return _text_series(items)
+
+
+def _typed_series(items: list[Any], filled: list[Any]) -> pl.Series | None:
+    kinds = set(map(type, filled))
+    if kinds and kinds <= {dict, list, tuple, np.ndarray}:
+        items = [item.tolist() if type(item) is np.ndarray else item for item in items]
+        series = pl.DataFrame(
+            [{"": item} for item in items], infer_schema_length=None, strict=False
+        ).to_series()
+        return None if series.dtype == pl.List(pl.String) and series.to_list() != items else series
+    if kinds == {int, float} and all(abs(item) < EXACT_WHOLE for item in filled if type(item) is int):
+        return pl.Series(items, dtype=pl.Float64, strict=False)
+    if kinds == {Decimal}:
+        places = max(0, *(-item.as_tuple().exponent for item in filled))
+        if places + max(0, *(item.adjusted() + 1 for item in filled)) > DECIMAL_DIGITS:
+            return None
+    if len(kinds) > 1 or any(getattr(item, "tzinfo", None) for item in filled):
+        return None
+    return pl.Series(items, dtype=pl.Int64 if kinds == {int} else None)
 
 
 def as_text(column: pl.Series) -> pl.Series:
@@ -149,9 +162,7 @@ def as_text(column: pl.Series) -> pl.Series:
     ):
         cells = column.cast(pl.List(pl.String)).list.eval(pl.element().fill_null("null"))
         return ("[" + cells.list.join(",") + "]").alias(column.name)  # vectors may be too many for Python
-    return pl.Series(
-        column.name, [None if item is None else _text(item) for item in column.to_list()], pl.String
-    )
+    return _text_series(column.to_list()).alias(column.name)
 
 
 def flattened(frame: pl.DataFrame, like: Container[str] | None = None) -> pl.DataFrame:
@@ -184,6 +195,10 @@ def _parts(column: pl.Series, like: Container[str] | None) -> list[pl.Series]:
     return [column if dtype.is_numeric() or dtype.is_temporal() else as_text(column)]
 
 
+def _text_series(items: list[Any]) -> pl.Series:
+    return pl.Series([None if item is None else _text(item) for item in items], dtype=pl.String)
+
+
 def _text(item: Any) -> str:
     if isinstance(item, dict | list):
         with suppress(TypeError):  # a key that JSON does not allow
@@ -191,15 +206,14 @@ def _text(item: Any) -> str:
     return item.hex() if isinstance(item, bytes) else str(item)
 
 
-def _plain(column: pl.Series) -> pl.Series:
+def _plain(column: pl.Series, pandas_type: str = "") -> pl.Series:
     """Without the types that polars can hold but not work with."""
     dtype: Any = column.dtype
     if dtype == pl.Object:
         return series_of(column.to_list()).alias(column.name)
-    if hasattr(dtype, "ext_name"):
-        storage = column.ext.storage()
-        is_period = dtype.ext_name() == "pandas.period"
-        return _periods(storage, json.loads(dtype.ext_metadata())["freq"]) if is_period else storage
+    column = column.ext.storage() if hasattr(dtype, "ext_name") else column
+    if period := re.fullmatch(r"period\[(.+)\]", pandas_type or ""):
+        return _periods(column, period[1])
     if re.fullmatch(_OFFSET, zone := getattr(dtype, "time_zone", None) or ""):
         return _at_offset(column.to_physical().cast(pl.Datetime(dtype.time_unit)), zone)
     return column
@@ -296,5 +310,10 @@ def _of_numpy(values: Any) -> pl.Series:
         is_held = np.datetime_data(values.dtype)[0] in ("ms", "us", "ns")
         return pl.Series(values if is_held else values.astype(f"{kind}8[ms]"))
     if kind in "biuf":
-        return pl.Series(values.astype(values.dtype.newbyteorder("="), copy=False), nan_to_null=True)
+        return pl.Series(native(values), nan_to_null=True)
     return series_of((values.astype(str) if kind == "S" else values).tolist())
+
+
+def native(values: Any) -> Any:
+    """Numbers in a form that polars takes: in this machine's byte order, and of at most 64 bits."""
+    return np.asarray(values, np.float64 if values.dtype.itemsize > 8 else values.dtype.newbyteorder("="))

@@ -94,7 +94,7 @@ def find_header(rows: list[Row], header: bool | None, *, loose: bool) -> Header:
     if header is False:
         return Header(above, None, (), (), width, width, tuple(numeric))
     headings = _aligned(rows[above], width, body, loose)
-    headings, start = _whole_header(headings, cells, above, numeric)
+    headings, above, start = _whole_header(headings, cells, above, numeric)
     units = Row()
     while start < first and (
         not cells[start] or _describes(cells[start], numeric) or _is_units(cells[start])
@@ -105,18 +105,19 @@ def find_header(rows: list[Row], header: bool | None, *, loose: bool) -> Header:
     return Header(start, above, tuple(headings), tuple(units), len(headings), fewest, tuple(numeric))
 
 
-def _whole_header(headings: Row, rows: list[Row], position: int, numeric: list[int]) -> tuple[Row, int]:
-    """The headings, completed from the rows around them, and the first row that is no part of them."""
+def _whole_header(headings: Row, rows: list[Row], position: int, numeric: list[int]) -> tuple[Row, int, int]:
+    """The headings, completed from the rows around them, and where their rows start and end."""
     group, own, end = rows[position - 1] if position else [], headings, position + 1
     if len(group) == len(headings) and sum(map(bool, group)) > 1:
         headings = _joined(group, headings, {name for name, count in Counter(headings).items() if count > 1})
+        position -= headings != own
     if end < len(rows) and _continues(headings, rows[end], rows[end + 1 :], numeric):
         headings, end = _joined(headings, rows[end], set(rows[end])), end + 1
     # Under two rows of names, pandas gives those of its index a row of their own.
     index = rows[end] if headings is not own and end < len(rows) else []
     if len(index) == len(headings) and not any(map(all, zip(index, headings, strict=True))):
-        return [name or cell for name, cell in zip(headings, index, strict=True)], end + 1
-    return headings, end
+        return [name or cell for name, cell in zip(headings, index, strict=True)], position, end + 1
+    return headings, position, end
 
 
 def _joined(upper: Row, lower: Row, incomplete: set[str]) -> Row:

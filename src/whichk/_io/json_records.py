@@ -64,7 +64,7 @@ def _may_be_rounded(column: pl.Series) -> bool:
     if isinstance(column.dtype, pl.Struct):
         return any(map(_may_be_rounded, column.struct.unnest()))
     if column.dtype.is_nested():
-        return _may_be_rounded(column.explode())
+        return _may_be_rounded(column.explode(empty_as_null=False))
     if column.dtype == pl.Float64:
         return bool((column.abs() >= EXACT_WHOLE).any())
     return column.dtype.is_numeric() and column.dtype != pl.Int64

@@ -20,11 +20,13 @@ from polars.io.plugins import register_io_source
 from whichk._decision import NO_CLUSTER
 from whichk._errors import DataError
 from whichk._io.chunk import SELECTOR, Chunk, tidy_names
-from whichk._io.frames import as_text
+from whichk._io.detection import exceeds_floats
+from whichk._io.frames import as_text, native
 from whichk._io.limits import claim_polars
 from whichk._io.notation import BARE_NUMBER, is_gap
 from whichk._io.output import PathLike, atomic_output, check_output, scratch_folder
 from whichk._io.stream import Stream, span_of
+from whichk._rows.block import Outcome
 from whichk._threads import serial_blas
 
 SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
@@ -64,7 +66,7 @@ def write_labels(stream: Stream, sample: Chunk, decimal: str, path: PathLike, ad
     check_labels_output(path, stream.paths, on_workers=stream.workers is not None)
     claim_polars()
     rows = _Rows(Path(path).suffix.lower(), added, {})
-    if len(stream.pieces) > 1:
+    if rows.suffix == ".parquet" and len(stream.pieces) > 1:
         rows = replace(rows, types=dict(rows.own_cells(sample).schema))
     while True:
         try:
@@ -87,7 +89,7 @@ class _Rows:
 
     suffix: str
     added: Added
-    types: dict[str, pl.DataType]  # which all pieces share
+    types: dict[str, pl.DataType]  # which all pieces of a Parquet file share
 
     def __call__(self, chunk: Chunk) -> Written:
         frame, added = self.own_cells(chunk), self.added(chunk)
@@ -113,16 +115,17 @@ class _Rows:
         return pl.DataFrame([self._column(column, column.name in chunk.untyped) for column in frame])
 
     def _column(self, column: pl.Series, is_untyped: bool) -> pl.Series:
-        """In the shared type if that loses nothing, and otherwise in a wider one."""
+        """For Parquet, in the shared type if that loses nothing, and otherwise in a wider one."""
         dtype, shared = column.dtype, self.types.get(column.name)
-        if self.suffix == ".parquet":
-            if is_untyped and dtype == pl.String and (dtype := _number_type(column, shared)) == pl.String:
-                column = column.replace("", None)
-        elif not (dtype.is_numeric() or dtype in (pl.Date, pl.Datetime, pl.Time, pl.Boolean)):
-            column, dtype = as_text(column), pl.String()
+        if self.suffix != ".parquet":
+            is_plain = dtype.is_numeric() or dtype in (pl.Date, pl.Datetime, pl.Time, pl.Boolean)
+            return column if is_plain else as_text(column)
+        if is_untyped and dtype == pl.String and (dtype := _number_type(column, shared)) == pl.String:
+            column = column.replace("", None)
         if shared is not None and shared != dtype:
             blanks = [pl.DataFrame(schema={"": each}) for each in (shared, dtype)]
             dtype = pl.concat(blanks, how="vertical_relaxed").dtypes[0]
+            dtype = pl.String() if dtype.is_float() and exceeds_floats(column) else dtype
         return column.cast(dtype, strict=False)
 
 
@@ -130,16 +133,18 @@ def _write(stream: Stream, rows: _Rows, draft: Path, sample: Chunk, decimal: str
     """Workers write Parquet partitions, which are the output or are joined here."""
     counts: list[int] = []
 
-    def counted(outcomes: Iterable[tuple[Any, int]]) -> Iterator[Any]:
-        return (counts.append(count) or outcome for outcome, count in outcomes)  # type: ignore[func-returns-value]
+    def counted(outcomes: Iterable[tuple[Outcome, int]]) -> Iterator[Outcome]:
+        for outcome, count in outcomes:
+            counts.append(count)
+            yield outcome
 
     if stream.workers is None:
         frames = counted(stream.map(rows, "Writing every row", as_typed=True))
+    elif rows.suffix == ".parquet":
+        return sum(count for _, count in _write_partitions(stream, rows, draft))
     else:
-        folder = draft if rows.suffix == ".parquet" else draft.with_name("parts")
-        frames = map(_read_partition, counted(_write_partitions(stream, rows, folder)))
-        if folder == draft:
-            return 0
+        parts = counted(_write_partitions(stream, rows, draft.with_name("parts")))
+        frames = (pl.read_parquet(part, glob=False, hive_partitioning=False) for part in parts)
     first = next(frames)
     headings = [*sample.headings, *first.columns[len(sample.headings) :]]
     if rows.suffix == ".parquet":
@@ -217,17 +222,11 @@ def _write_partition(rows: _Rows, folder: Path, digits: int, chunk: Chunk) -> tu
     return path, count
 
 
-def _read_partition(path: Path) -> pl.DataFrame:
-    return pl.read_parquet(path, glob=False, hive_partitioning=False)
-
-
 def _frame_of_matrix(chunk: Chunk) -> pl.DataFrame:
     values = chunk.cells[:]
     if not values.shape[1]:
         return pl.DataFrame()
-    frame = pl.from_numpy(
-        np.asarray(values, values.dtype.newbyteorder("=")), schema=chunk.names, orient="row"
-    )
+    frame = pl.from_numpy(native(values), schema=chunk.names, orient="row")
     if np.ma.is_masked(values):
         return pl.DataFrame(
             [each.set(pl.Series(mask), None) for each, mask in zip(frame, values.mask.T, strict=True)]
@@ -253,7 +252,7 @@ def _number_type(texts: pl.Series, shared: pl.DataType | None) -> pl.DataType:
     if not is_number.all() and not pl.select(is_gap(pl.lit(texts.filter(~is_number))).all()).item():
         return pl.String()
     if not is_number.any():
-        return pl.Null()
+        return shared or pl.String()
     has_fractions = shared == pl.Float64 or texts.cast(pl.Int64, strict=False).count() < is_number.sum()
     return pl.Float64() if has_fractions else pl.Int64()
 

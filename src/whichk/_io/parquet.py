@@ -15,7 +15,7 @@ import polars as pl
 from whichk._errors import DataError, listed
 from whichk._io.chunk import Chunk, Piece, Pieces, piece_rows, spans, unlike_parts
 from whichk._io.files import File, Source, damaged
-from whichk._io.frames import fixed_offsets_allowed, flattened, stored_chunk
+from whichk._io.frames import DECIMAL_DIGITS, fixed_offsets_allowed, flattened, stored_chunk
 from whichk._io.limits import MAX_LINE_BYTES, check_width
 from whichk._threads import parallel_map
 
@@ -23,7 +23,6 @@ HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 OPEN_FILES = 16
 PROBED_ROWS = 100
 STRETCH = 2  # a piece may be so many times its usual size, to hold a whole row group
-DECIMAL_DIGITS = 38  # the most that polars holds
 
 
 class _Scan(NamedTuple):

@@ -56,12 +56,14 @@ def split_records(text: str, separator: str) -> pl.DataFrame:
             whole = trimmed.str.replace_all(pattern, NO_SEPARATOR)
         separator = NO_SEPARATOR
     if '"' not in text:
-        records = whole.str.strip_suffix("\n").str.split("\n").explode().to_frame()
+        records = whole.str.strip_suffix("\n").str.split("\n").explode(empty_as_null=False).to_frame()
         return records.select(line=pl.int_range(pl.len()), cells=record.str.split(separator))
     mark = pl.escape_regex(separator)
     # A quote inside quotes is doubled or, by some databases, escaped.
     cell = rf' *"(?:(?:[^"]|"")*|(?:[^"\\\n]|\\.)*)" *|[^{mark}\n]*'
-    records = whole.str.extract_all(f"(?:{cell})(?:{mark}(?:{cell}))*\r?\n").explode().to_frame()
+    records = (
+        whole.str.extract_all(f"(?:{cell})(?:{mark}(?:{cell}))*\r?\n").explode(empty_as_null=False).to_frame()
+    )
     heights = record.str.count_matches("\n", literal=True).cast(pl.Int64)
     ended = record.str.strip_suffix("\n").str.strip_suffix("\r") + separator
     bare = pl.element().str.strip_suffix(separator)

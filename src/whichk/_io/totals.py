@@ -135,7 +135,7 @@ def total_notes(lines: tuple[int, ...]) -> tuple[str, ...]:
 
 
 def _number_formats(frame: pl.DataFrame, texts: list[tuple[str, ...]], separator: str) -> dict[str, Any]:
-    """Of the columns of numbers. Where all are plain they get None, which saves a small file a third of its time."""
+    """Of the columns of numbers. Where all are plain they get None: detection is the slowest step."""
     if any(looks_like_number(cell.strip()) for row in texts for cell in row if not _PLAIN.fullmatch(cell)):
         pairs = zip(frame.columns, detect_formats(frame, separator), strict=True)
         return {name: found.format for name, found in pairs if found.format.form == "number"}

@@ -162,7 +162,7 @@ def _survey(data: bytes, name: str) -> dict[str, list[Merge]]:
         if not (member.startswith("xl/worksheets/") and member.endswith(".xml")):
             continue
         markup = archive.read(member).decode("latin-1")
-        places = pl.Series([markup]).str.extract_all(_FILLED_CELL).explode().drop_nulls()
+        places = pl.Series([markup]).str.extract_all(_FILLED_CELL).explode(empty_as_null=False).drop_nulls()
         if not len(places):
             continue
         last_row = places.str.extract(r' r="[A-Z]+([0-9]+)').cast(pl.Int64).to_numpy().max()

@@ -51,9 +51,11 @@ def write_xlsx(
         sheet.add_write_handler(str, _write_text)
         sheet.add_write_handler(float, _write_float)
         sheet.write_row(0, 0, headings, book.add_format({"bold": True}))
-        for position, column in enumerate(pl.concat(parts)):
+        for position, column in enumerate(parts[0]):
             style = _STYLES.get(column.dtype.base_type())
-            cells = _cells(column, column.name in untyped)
+            cells = [
+                cell for part in parts for cell in _cells(part.to_series(position), column.name in untyped)
+            ]
             sheet.write_column(1, position, cells, style and book.add_format({"num_format": style}))
             sheet.set_column(position, position, min(40, max(10, len(column.name) + 2, len(style or "") + 1)))
         sheet.freeze_panes(1, 0)
