@@ -8,9 +8,11 @@ import numpy as np
 import openpyxl
 import polars as pl
 import pytest
+from typer.testing import CliRunner
 
 from tests.tables import write_labelled
 from whichk import DataError
+from whichk._cli.command import app
 from whichk._io.output import atomic_output, check_output
 from whichk._preprocessing.load import load
 
@@ -131,3 +133,11 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, fault, se
         raise fault
 
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_the_command_tells_of_apostrophes(tmp_path):
+    (tmp_path / "in.csv").write_text(TYPED)
+
+    done = CliRunner().invoke(app, [str(tmp_path / "in.csv"), "--labels", str(tmp_path / "out.csv")])
+
+    assert "2 cells start with an added apostrophe" in done.stderr

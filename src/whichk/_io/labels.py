@@ -120,12 +120,14 @@ class _Rows:
         if self.suffix != ".parquet":
             is_plain = dtype.is_numeric() or dtype in (pl.Date, pl.Datetime, pl.Time, pl.Boolean)
             return column if is_plain else as_text(column)
-        if is_untyped and dtype == pl.String and (dtype := _number_type(column, shared)) == pl.String:
-            column = column.replace("", None)
+        if is_untyped and dtype == pl.String:
+            dtype = _number_type(column, shared)
         if shared is not None and shared != dtype:
             blanks = [pl.DataFrame(schema={"": each}) for each in (shared, dtype)]
             dtype = pl.concat(blanks, how="vertical_relaxed").dtypes[0]
             dtype = pl.String() if dtype.is_float() and exceeds_floats(column) else dtype
+        if is_untyped and dtype == pl.String:
+            return column.cast(dtype).replace("", None)
         return column.cast(dtype, strict=False)
 
 
