@@ -7,7 +7,7 @@ import polars as pl
 from whichk._errors import DataError
 from whichk._io.chunk import Chunk, tidy_names
 from whichk._io.delimited import frame_of_records
-from whichk._io.files import Source, decoded
+from whichk._io.files import Content, decoded
 from whichk._io.layout import Layout, check_line_lengths
 from whichk._io.limits import check_width
 
@@ -17,7 +17,7 @@ _WEIGHT = r",?\s*\{\s*([-+.0-9eE]+)\s*\}$"
 _ESCAPES = {rf"\{letter}": meaning for letter, meaning in zip("\\'\"%nrt", "\\'\"%\n\r\t", strict=True)}
 
 
-def read_arff(source: Source) -> Chunk:
+def read_arff(source: Content) -> Chunk:
     name = source.name
     check_line_lengths(source.data, name)
     preamble, *data = re.split(r"(?im)^[ \t]*@data\b.*\n", decoded(source.data[:], name), maxsplit=1)

@@ -11,7 +11,7 @@ import numpy as np
 
 from whichk._errors import DataError
 from whichk._io.chunk import COMPLEX, Chunk, Piece, Pieces, piece_rows, spans
-from whichk._io.files import File, Source, damaged
+from whichk._io.files import Content, File, damaged
 
 _FRAME_TRAITS = ("columns", "to_frame", "__arrow_c_stream__", "collect_schema")
 
@@ -30,7 +30,7 @@ def read_object(data: Any) -> Chunk:
     return read_frame(data)
 
 
-def load_npy(source: Source) -> Any:
+def load_npy(source: Content) -> Any:
     try:
         return np.load(source.file.path, mmap_mode="r") if source.file else np.load(io.BytesIO(source.data))
     except (ValueError, EOFError, MemoryError, SyntaxError) as error:

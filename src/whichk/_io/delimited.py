@@ -15,7 +15,7 @@ import polars as pl
 from whichk._arrays import Ints
 from whichk._errors import DataError
 from whichk._io.chunk import Chunk, Piece, Pieces, ReadOptions, stacked, unlike_parts
-from whichk._io.files import BLOCK_BYTES, File, Source, as_utf8, decoded
+from whichk._io.files import BLOCK_BYTES, Content, File, as_utf8, decoded
 from whichk._io.header import Row
 from whichk._io.layout import QUICK_GAPS, Layout, Text, check_line_lengths, find_layout
 from whichk._io.limits import MAX_LINE_BYTES
@@ -46,20 +46,22 @@ class TextPiece(Piece):
 
     def read(self, as_typed: bool) -> Chunk:
         layout = self.layout
-        block = as_utf8(Source(layout.name, self.file.bytes_between(layout.start, layout.end)), self.encoding)
+        block = as_utf8(
+            Content(layout.name, self.file.bytes_between(layout.start, layout.end)), self.encoding
+        )
         chunk = _parse(replace(layout, start=0, end=len(block.data)), block, as_typed)
         return replace(chunk, notes=block.notes + chunk.notes, file_name=self.file_name)
 
 
-def read_delimited(source: Source, options: ReadOptions) -> Chunk:
+def read_delimited(source: Content, options: ReadOptions) -> Chunk:
     name, options = source.name, replace(options, encoding="utf-8")
     check_line_lengths(source.data, name)
     if _QUOTED_LINES.match(source.data):
         lines = split_records(decoded(source.data[:], name), NO_SEPARATOR)["cells"]
-        source = Source(name, lines.list.first().str.join("\n").item().encode() + b"\n")
+        source = Content(name, lines.list.first().str.join("\n").item().encode() + b"\n")
     may_be_printed = options.sep is None and len(source.data) <= PRINTED_BYTES
     if may_be_printed and (tabbed := aligned_to_tabs(decoded(source.data[:], name))):
-        chunk = read_delimited(Source(name, tabbed.encode()), replace(options, sep="\t"))
+        chunk = read_delimited(Content(name, tabbed.encode()), replace(options, sep="\t"))
         return replace(chunk, notes=("The columns are lined up with spaces (--sep / sep=).", *chunk.notes))
     layout = find_layout(source.data, name, options)
     # Only a file that can be read again may lose its numbers' text, which the labels file needs.
@@ -138,10 +140,10 @@ def _sample_and_ends(share: float, piece: TextPiece, middle: range) -> Chunk:
     return replace(chunk, positions=chunk.lines).take(rows)
 
 
-def _parse(layout: Layout, source: Source, as_typed: bool) -> Chunk:
+def _parse(layout: Layout, source: Content, as_typed: bool) -> Chunk:
     """Columns are text, but for the layout's `bare` ones, which may be floats unless `as_typed` is set."""
     if source.file is None or layout.end < len(source.data):  # otherwise polars reads the file, with no copy
-        source = Source(source.name, source.data[layout.start : layout.end])
+        source = Content(source.name, source.data[layout.start : layout.end])
         layout = replace(layout, start=0)
     rows = _parse_quickly(layout, source, as_typed) if len(source.data) >= QUICK_BYTES else None
     if rows is None:
@@ -182,7 +184,7 @@ def without_blank_rows(frame: pl.DataFrame, lines: Ints, headings: tuple[str, ..
     return frame.filter(kept), lines[kept]
 
 
-def _parse_quickly(layout: Layout, source: Source, as_typed: bool) -> Rows | None:
+def _parse_quickly(layout: Layout, source: Content, as_typed: bool) -> Rows | None:
     """polars' own CSV reader; None if anything is irregular."""
     text, start, first_line = source.data, layout.start, layout.first_line
     if len(layout.separator.encode()) != 1:

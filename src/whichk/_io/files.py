@@ -66,16 +66,16 @@ class File(NamedTuple):
             stream.seek(start)
             return stream.read(end - start)
 
-    def mapped(self) -> "Source":
+    def mapped(self) -> "Content":
         with self.checked().open("rb") as stream:
-            return Source(self.name, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ), self)
+            return Content(self.name, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ), self)
 
-    def head(self, size: int) -> "Source":
-        return Source(self.name, self.bytes_between(0, min(size, self.size)), self)
+    def head(self, size: int) -> "Content":
+        return Content(self.name, self.bytes_between(0, min(size, self.size)), self)
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class Content:
     name: str
     data: bytes | mmap.mmap
     file: File | None = None  # which starts with these very bytes
@@ -129,7 +129,7 @@ def _check_no_history(folder: Path) -> None:
     )
 
 
-def open_source(given: str | os.PathLike[str]) -> Source:
+def open_source(given: str | os.PathLike[str]) -> Content:
     source = _read(given)
     if not len(source.data):
         raise DataError(f"{source.name} is empty. Export or download it again.")
@@ -147,7 +147,7 @@ def damaged(name: str, error: BaseException) -> DataError:
     return DataError(f"{name} is damaged or cut short ({cause}). Export or download it again.")
 
 
-def as_utf8(source: Source, encoding: str | None) -> Source:
+def as_utf8(source: Content, encoding: str | None) -> Content:
     """The same text in UTF-8, with lines that end in a line feed."""
     if encoding is None:
         encoding = _encoding_of(source)
@@ -161,7 +161,7 @@ def as_utf8(source: Source, encoding: str | None) -> Source:
             source = replace(source, notes=(*source.notes, note))
     if encoding.lower().replace("-", "_") not in ("utf_8", "utf8"):
         try:
-            source = Source(source.name, str(source.data, encoding).encode(), None, source.notes)
+            source = Content(source.name, str(source.data, encoding).encode(), None, source.notes)
         except LookupError:
             raise DataError(
                 f"There is no text encoding {encoding!r}. Try utf-8, cp1252, cp1251 or gbk."
@@ -176,7 +176,7 @@ def as_utf8(source: Source, encoding: str | None) -> Source:
     # Old Macs end lines with a bare return, and csv.writer on Windows with two before the line feed.
     if head.count(b"\r") > 2 * head.count(b"\n") or b"\r\r\n" in head:
         text = _LINE_END.sub(lambda found: found[1] or b"\n", source.data[:])
-        return Source(source.name, text, None, source.notes)
+        return Content(source.name, text, None, source.notes)
     return source
 
 
@@ -190,7 +190,7 @@ def decoded(block: bytes, name: str, first_line: int = 1) -> str:
         ) from None
 
 
-def _encoding_of(source: Source) -> str:
+def _encoding_of(source: Content) -> str:
     """Judged by the first block that is not ASCII, as ASCII says nothing."""
     block = next((block for block in source.blocks(BLOCK_BYTES) if not block.isascii()), None)
     if block is None:
@@ -215,11 +215,11 @@ def _not_text(name: str) -> DataError:
     )
 
 
-def _read(given: str | os.PathLike[str]) -> Source:
+def _read(given: str | os.PathLike[str]) -> Content:
     if given == "-":
         if sys.stdin is None or sys.stdin.isatty():
             raise DataError("Nothing is piped to standard input. Give a file's name instead of '-'.")
-        return Source("standard input", sys.stdin.buffer.read())
+        return Content("standard input", sys.stdin.buffer.read())
     path = Path(os.path.expanduser(given))  # noqa: PTH111  Path's own raises for a name like ~$book.xlsx
     try:
         with path.open("rb") as file:
@@ -227,7 +227,7 @@ def _read(given: str | os.PathLike[str]) -> Source:
                 return File.of(path, path.name).mapped()
             if path.is_char_device() and not file.isatty():
                 raise DataError(f"{given} is a device. Give the name of a file.")
-            return Source(path.name, file.read())
+            return Content(path.name, file.read())
     except FileNotFoundError:
         if re.match(r"\w+://", str(given)):
             raise DataError(f"{given} is not a local file. Download it first.") from None
@@ -239,17 +239,17 @@ def _read(given: str | os.PathLike[str]) -> Source:
         raise DataError(f"Cannot read {str(given)[:200]}: {error.strerror}.") from None
 
 
-def _unpacked(source: Source, stream: io.BufferedIOBase) -> Source:
+def _unpacked(source: Content, stream: io.BufferedIOBase) -> Content:
     """Measured first and kept second, so that a bomb is refused in little memory."""
     size = 0
     while size <= unpacked_limit(len(source.data)) and (block := stream.read(BLOCK_BYTES)):
         size += len(block)
     check_expansion(len(source.data), size, source.name)
     stream.seek(0)
-    return Source(source.name, stream.read())
+    return Content(source.name, stream.read())
 
 
-def _unzipped(source: Source) -> Source:
+def _unzipped(source: Content) -> Content:
     """A workbook stays as it is; any other archive must hold one file."""
     archive = zipfile.ZipFile(io.BytesIO(source.data))
     check_expansion(len(source.data), sum(member.file_size for member in archive.infolist()), source.name)
@@ -262,4 +262,4 @@ def _unzipped(source: Source) -> Source:
         raise DataError(
             f"{source.name} holds {len(names)} files ({listed(names, 5)}). Unpack it, and give one of them."
         )
-    return Source(source.name, archive.read(names[0]))
+    return Content(source.name, archive.read(names[0]))

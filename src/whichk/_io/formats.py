@@ -11,7 +11,7 @@ import numpy as np
 from whichk._errors import DataError
 from whichk._io.arrays import array_pieces, load_npy, read_object
 from whichk._io.chunk import Chunk, Pieces, ReadOptions
-from whichk._io.files import BLOCK_BYTES, File, Source, as_utf8, input_files, open_source
+from whichk._io.files import BLOCK_BYTES, Content, File, as_utf8, input_files, open_source
 from whichk._io.limits import MAX_LINE_BYTES, check_memory, claim_polars
 from whichk._io.stream import Stream
 from whichk._progress import stage
@@ -88,7 +88,7 @@ def _open_path(
         return Stream.of(_read(source, options), source.name, paths)
 
 
-def _format_of(source: Source) -> str:
+def _format_of(source: Content) -> str:
     return next((name for name, start in _STARTS.items() if re.match(start, source.data)), "delimited")
 
 
@@ -101,7 +101,7 @@ def _read_array(data: Any) -> Chunk:
     return replace(read_object(data), borrowed=not _is_large_map(data))
 
 
-def _read(source: Source, options: ReadOptions) -> Chunk:
+def _read(source: Content, options: ReadOptions) -> Chunk:
     if (kind := _format_of(source)) == "npy":
         return _read_array(load_npy(source))
     claim_polars()
@@ -158,7 +158,7 @@ def _cut(
     return pieces or delimited.text_pieces(files, options, workers or Threads())
 
 
-def _has_lines(head: Source) -> bool:
+def _has_lines(head: Content) -> bool:
     """Whether it can be cut at line feeds. Packed files and UTF-16 hold zero bytes."""
     return _format_of(head) == "delimited" and b"\n" in head.data and b"\0" not in head.data[:BLOCK_BYTES]
 

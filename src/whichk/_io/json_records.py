@@ -13,7 +13,7 @@ from whichk._arrays import Ints
 from whichk._errors import DataError
 from whichk._io.chunk import Chunk
 from whichk._io.detection import EXACT_WHOLE
-from whichk._io.files import BLOCK_BYTES, Source, damaged, decoded
+from whichk._io.files import BLOCK_BYTES, Content, damaged, decoded
 from whichk._io.frames import chunk_of_columns, columns_of_records, read_frame, series_of
 from whichk._io.layout import check_line_lengths
 from whichk._io.limits import MAX_LINE_BYTES, check_width
@@ -23,7 +23,7 @@ MANY_KEYS = 2_000  # polars takes minutes over very many different ones
 _COMMENT = r"[ \t]*(?://|```|#).*"
 
 
-def read_json(source: Source) -> Chunk:
+def read_json(source: Content) -> Chunk:
     head = source.data[: 2 * MAX_LINE_BYTES].decode(errors="ignore").removeprefix("\ufeff")
     lines = [line.strip() for line in re.sub(f"(?m)^{_COMMENT}", "", head).strip().split("\n", 1)]
     if len(lines) == 1 or re.match(r"\[\s*(?:$|\{)|\[\s*\[|\{$", lines[0]):

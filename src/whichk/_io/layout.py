@@ -7,7 +7,7 @@ from mmap import mmap
 
 from whichk._errors import DataError
 from whichk._io.chunk import ReadOptions, tidy_names
-from whichk._io.files import Source, as_utf8, decoded
+from whichk._io.files import Content, as_utf8, decoded
 from whichk._io.header import PROBED_COLUMNS, Header, Row, find_header, is_blank
 from whichk._io.limits import MAX_LINE_BYTES, check_length, check_width
 from whichk._io.notation import BARE_NUMBER
@@ -52,7 +52,7 @@ class Layout:
 
 def find_layout(text: Text, name: str, options: ReadOptions) -> Layout:
     def read(start: int, end: int) -> str:
-        return decoded(as_utf8(Source(name, text[start:end]), options.encoding).data[:], name)
+        return decoded(as_utf8(Content(name, text[start:end]), options.encoding).data[:], name)
 
     head_end = _after_lines(text, HEAD_LINES, at_least=HEAD_BYTES)
     if head_end < len(text):

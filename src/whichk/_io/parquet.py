@@ -14,7 +14,7 @@ import polars as pl
 
 from whichk._errors import DataError, listed
 from whichk._io.chunk import Chunk, Piece, Pieces, piece_rows, spans, unlike_parts
-from whichk._io.files import File, Source, damaged
+from whichk._io.files import Content, File, damaged
 from whichk._io.frames import DECIMAL_DIGITS, fixed_offsets_allowed, flattened, stored_chunk
 from whichk._io.limits import MAX_LINE_BYTES, check_width
 from whichk._threads import parallel_map
@@ -71,11 +71,11 @@ class ParquetPiece(Piece):
         return replace(self.like, cells=frame)
 
 
-def read_parquet(source: Source) -> Chunk:
+def read_parquet(source: Content) -> Chunk:
     return _Scan.of(source.file.path if source.file else source.data[:], source.name).read()
 
 
-def read_arrow(source: Source) -> Chunk:
+def read_arrow(source: Content) -> Chunk:
     """polars does not hand on what pandas noted in the schema, where it stands as plain JSON."""
     head, is_file = source.data[:MAX_LINE_BYTES], source.data[:6] == b"ARROW1"
     _, start, rest = head.partition(b'{"index_columns":')

@@ -15,7 +15,7 @@ from whichk._errors import DataError, did_you_mean, listed
 from whichk._io.chunk import Chunk, ReadOptions, tidy_names
 from whichk._io.delimited import without_blank_rows
 from whichk._io.detection import EXACT_WHOLE
-from whichk._io.files import Source, damaged
+from whichk._io.files import Content, damaged
 from whichk._io.header import Row, find_header, is_blank
 from whichk._io.layout import TAIL_LINES
 from whichk._io.limits import MAX_EMPTY_CELLS, check_length, check_width
@@ -31,7 +31,7 @@ Merge = tuple[int, int, int]  # a column from the first that is used, and a firs
 logging.getLogger("fastexcel").addHandler(logging.NullHandler())
 
 
-def read_workbook(source: Source, options: ReadOptions) -> Chunk:
+def read_workbook(source: Content, options: ReadOptions) -> Chunk:
     data = source.data[:]
     try:
         merges = _survey(data, source.name) if data.startswith(b"PK") else {}

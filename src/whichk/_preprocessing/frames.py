@@ -18,7 +18,7 @@ from whichk._preprocessing.cells import ALL_ROWS
 from whichk._preprocessing.fitting import fit_recipe, profile_rows
 from whichk._preprocessing.frame_cells import FrameCells
 from whichk._preprocessing.options import Choices, checked_weights
-from whichk._preprocessing.profile import Profile, profile_columns
+from whichk._preprocessing.profile import ColumnProfile, profile_columns
 from whichk._preprocessing.recipe import Feature, Recipe
 from whichk._preprocessing.roles import INDEX, judge_columns
 from whichk._preprocessing.selection import names_differ, row_names, select_columns
@@ -169,7 +169,7 @@ def _skipped_lines(chunk: Chunk) -> list[str]:
     return [f"{count:,} lines among the rows hold no data, and are skipped; the first is line {first}."]
 
 
-def _final_format(p: Profile, column: Column, literal: bool) -> CellFormat:
+def _final_format(p: ColumnProfile, column: Column, literal: bool) -> CellFormat:
     written = replace(p.detected.format, gap_code=None if literal else p.gap_code)
     return replace(written, form="number") if column.kind == "number" and p.form == "text" else written
 

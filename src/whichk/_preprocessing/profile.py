@@ -16,7 +16,7 @@ GAP_CODES = (-99.0, -99.9, -99.99, -999.0, -999.9, -999.99, -9999.0, -99999.0)
 
 
 @dataclass(frozen=True, eq=False)
-class Profile:
+class ColumnProfile:
     name: str
     detected: Detected
     n_rows: int
@@ -63,7 +63,7 @@ class Profile:
         return self.filled >= max(12, 3 * self.distinct)
 
 
-def profile_columns(sample: pl.DataFrame, detected: list[Detected]) -> list[Profile]:
+def profile_columns(sample: pl.DataFrame, detected: list[Detected]) -> list[ColumnProfile]:
     """`sample` has its numbers parsed already."""
     numeric = [found.format.form == "number" for found in detected]
     others = [column.name for column, number in zip(sample, numeric, strict=True) if not number]
@@ -71,12 +71,12 @@ def profile_columns(sample: pl.DataFrame, detected: list[Detected]) -> list[Prof
     return [
         _of_numbers(column, found)
         if number
-        else Profile(column.name, found, len(sample), values=np.empty(0), **facts[column.name])
+        else ColumnProfile(column.name, found, len(sample), values=np.empty(0), **facts[column.name])
         for column, found, number in zip(sample, detected, numeric, strict=True)
     ]
 
 
-def _of_numbers(column: pl.Series, detected: Detected) -> Profile:
+def _of_numbers(column: pl.Series, detected: Detected) -> ColumnProfile:
     values = np.asarray(column.to_numpy(), dtype=np.float64)
     values = values[~np.isnan(values)]
     ordered, gap_code = np.sort(values), None
@@ -90,7 +90,7 @@ def _of_numbers(column: pl.Series, detected: Detected) -> Profile:
         ):
             gap_code, values, ordered = float(ordered[0]), values[values > ordered[0]], rest
     runs = np.diff(np.flatnonzero(ordered[1:] != ordered[:-1]), prepend=-1, append=len(ordered) - 1)
-    return Profile(
+    return ColumnProfile(
         column.name,
         detected,
         len(column),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whichk._preprocessing import vocabulary as says
-from whichk._preprocessing.profile import Profile
+from whichk._preprocessing.profile import ColumnProfile
 from whichk._preprocessing.table import Kind, Role
 
 NEARLY_CONSTANT = 0.99  # standardised, the other 1% would lie 10 σ out and pass for a cluster
@@ -49,13 +49,15 @@ class Company(NamedTuple):
     """What the other columns say about any one."""
 
     named: bool
-    edges: tuple[Profile, ...]  # the first and last columns that hold anything
-    numbers: list[Profile]  # those that might be measurements
-    categories: list[Profile]  # those of text
+    edges: tuple[ColumnProfile, ...]  # the first and last columns that hold anything
+    numbers: list[ColumnProfile]  # those that might be measurements
+    categories: list[ColumnProfile]  # those of text
     has_x: bool  # then y is an axis, and no class
 
 
-def judge_columns(profiles: list[Profile], declared: frozenset[str], *, headed: bool) -> list[Judgement]:
+def judge_columns(
+    profiles: list[ColumnProfile], declared: frozenset[str], *, headed: bool
+) -> list[Judgement]:
     judged = [_judge(p, p.name in declared, first=p is profiles[0], headed=headed) for p in profiles]
     filled = [p for p in profiles if p.filled]
     numbers = [p for p, verdict in zip(profiles, judged, strict=True) if verdict is MEASUREMENT]
@@ -84,7 +86,7 @@ def judge_columns(profiles: list[Profile], declared: frozenset[str], *, headed: 
     return _without_earlier_labels(profiles, judged)
 
 
-def _judge(p: Profile, declared: bool, *, first: bool, headed: bool) -> Judgement:
+def _judge(p: ColumnProfile, declared: bool, *, first: bool, headed: bool) -> Judgement:
     """From the column alone."""
     kind: Kind = "number" if p.form == "number" else "date" if p.form == "date" else "category"
     if not p.filled:
@@ -121,11 +123,11 @@ def _judge(p: Profile, declared: bool, *, first: bool, headed: bool) -> Judgemen
     return MEASUREMENT
 
 
-def _reference(p: Profile) -> Judgement:
+def _reference(p: ColumnProfile) -> Judgement:
     return CODE if p.distinct <= MAX_NAMED_CODES and p.repeats else IDENTIFIER
 
 
-def _counts_rows(p: Profile, may_repeat: bool) -> bool:
+def _counts_rows(p: ColumnProfile, may_repeat: bool) -> bool:
     """1, 2, 3. In a first column, a few rows may share a number: ties in a ranking, or forms of one item."""
     steps = np.diff(p.values)
     if (steps == 1).all():
@@ -135,14 +137,14 @@ def _counts_rows(p: Profile, may_repeat: bool) -> bool:
     return bool(steps.min() >= 0 and p.high <= p.filled < 2 * p.distinct)
 
 
-def _restarts(p: Profile) -> bool:
+def _restarts(p: ColumnProfile) -> bool:
     """1, 2, 3, 1, 2, 3: a running number within each group of rows. Tallies and scores seldom rise so."""
     if p.filled < 30 or p.low != 1 or p.name.lower() in says.AXES:
         return False
     return bool(np.mean(np.diff(p.values) == 1) >= RUNNING_SHARE)
 
 
-def _judge_text(p: Profile, declared: bool) -> Judgement:
+def _judge_text(p: ColumnProfile, declared: bool) -> Judgement:
     if p.mean_length > FREE_TEXT_LENGTH and p.distinct > MAX_CODES:
         return Judgement("text", "text", "free text")
     if not p.detected.code and p.detected.number_share >= 0.5 and p.distinct > MAX_NAMED_CODES / 3:
@@ -156,7 +158,7 @@ def _judge_text(p: Profile, declared: bool) -> Judgement:
     return Judgement("text", "name", "names")
 
 
-def _is_named_reference(p: Profile) -> bool:
+def _is_named_reference(p: ColumnProfile) -> bool:
     """user_id or ZIP code: no quantity, whether it repeats or not."""
     words = set(p.words)
     if not words or words & says.CLASS:
@@ -169,7 +171,7 @@ def _is_named_reference(p: Profile) -> bool:
     return address or bool(reference) or p.words[0] in says.ID or p.words[-1] in says.ID
 
 
-def _is_named_numbering(p: Profile, first: bool) -> bool:
+def _is_named_numbering(p: ColumnProfile, first: bool) -> bool:
     """Order no., Index and customerid number the rows; number of orders and price index do not."""
     if not p.words or p.filled < 5 or p.distinct < NEARLY_UNIQUE * p.filled:
         return False
@@ -178,7 +180,7 @@ def _is_named_numbering(p: Profile, first: bool) -> bool:
     return glued or last in says.NUMBERING or (len(p.words) == 1 and last in says.WHOLE_NUMBERING)
 
 
-def _was_issued(p: Profile, first: bool) -> bool:
+def _was_issued(p: ColumnProfile, first: bool) -> bool:
     """Whether distinct whole numbers look handed out rather than measured. Being distinct is not enough."""
     if p.distinct < p.filled:
         return False
@@ -192,14 +194,14 @@ def _was_issued(p: Profile, first: bool) -> bool:
     return bool(counts_up or (same_length and p.low >= (1e8 if first else 1e11)))
 
 
-def _dwarfs(p: Profile, others: list[Profile]) -> bool:
+def _dwarfs(p: ColumnProfile, others: list[ColumnProfile]) -> bool:
     """Long, mostly distinct whole numbers, with nothing of their size beside them: case numbers."""
     if not p.whole or p.distinct < 0.9 * p.filled or len(others) < 3:
         return False
     return bool(np.median(p.values) >= max(1e5, 100 * max(other.high for other in others)))
 
 
-def _is_year(p: Profile) -> bool:
+def _is_year(p: ColumnProfile) -> bool:
     if not p.whole or p.detected.format.unit or p.name.lower() in says.AXES:
         return False
     if not says.YEAR.intersection(p.words):
@@ -208,7 +210,7 @@ def _is_year(p: Profile) -> bool:
     return two_digits or (p.low >= 1500 and p.high <= 2200)
 
 
-def _is_date_number(p: Profile) -> bool:
+def _is_date_number(p: ColumnProfile) -> bool:
     """20240131, a spreadsheet's serial day, or Unix time in any unit."""
     if p.low >= 1900_01_01 and p.high <= 2100_12_31 and p.whole:
         return bool((p.values % 100 <= 31).all() and (p.values % 10_000 <= 1231).all())
@@ -220,7 +222,7 @@ def _is_date_number(p: Profile) -> bool:
     return unix or (p.low >= earliest and p.high <= 55_000)
 
 
-def _is_class(p: Profile, company: Company) -> bool:
+def _is_class(p: ColumnProfile, company: Company) -> bool:
     if p.distinct > MAX_CLASSES or 2 * p.distinct > p.filled or (p.form == "number" and not p.whole):
         return False
     words, at_edge = set(p.words), p in company.edges
@@ -236,7 +238,7 @@ def _is_class(p: Profile, company: Company) -> bool:
     return _is_class_by_place(p, company)
 
 
-def _is_class_by_place(p: Profile, company: Company) -> bool:
+def _is_class_by_place(p: ColumnProfile, company: Company) -> bool:
     """A first or last column with nothing in its name. Under a header, only numbered blocks give it away."""
     others = [other for other in company.numbers if other is not p]
     is_number = p.form == "number"
@@ -257,11 +259,11 @@ def _is_class_by_place(p: Profile, company: Company) -> bool:
     return (_is_numbered(p) or p.distinct == 2) and few and 2 * unlike > len(others)
 
 
-def _is_numbered(p: Profile) -> bool:
+def _is_numbered(p: ColumnProfile) -> bool:
     return p.low in (-1, 0, 1) and p.high - p.low <= p.distinct
 
 
-def _is_code(p: Profile, scales: Counter[float]) -> bool:
+def _is_code(p: ColumnProfile, scales: Counter[float]) -> bool:
     """Whether a few small numbers stand for categories, rather than count or rate something."""
     words = set(p.words)
     if words & says.QUANTITY or p.detected.format.unit:
@@ -280,19 +282,19 @@ def _is_code(p: Profile, scales: Counter[float]) -> bool:
     return not (_is_rating(p, scales) or is_graded or is_count)
 
 
-def _is_rating(p: Profile, scales: Counter[float]) -> bool:
+def _is_rating(p: ColumnProfile, scales: Counter[float]) -> bool:
     """One of several questions on one scale."""
     return scales[p.high] >= (3 if p.high >= 4 else 5)
 
 
-def _numbers_groups(p: Profile, scales: Counter[float]) -> bool:
+def _numbers_groups(p: ColumnProfile, scales: Counter[float]) -> bool:
     """1, 1, 2, 2, 3, 3: the plot, animal or wave that each row comes from."""
     if says.QUANTITY.intersection(p.words) or p.name.lower() in says.AXES or _is_rating(p, scales):
         return False
     return p.whole and p.low == 1 and p.high == p.distinct and p.in_blocks
 
 
-def _without_earlier_labels(profiles: list[Profile], judged: list[Judgement]) -> list[Judgement]:
+def _without_earlier_labels(profiles: list[ColumnProfile], judged: list[Judgement]) -> list[Judgement]:
     """A labels file may be clustered again, and what whichk added to it is no measurement."""
     stems = [re.sub(r"(_[0-9]+)+$", "", p.name) for p in profiles]
     if not {"cluster", "firmness"} <= set(stems):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from whichk._errors import DataError, listed
 from whichk._io.notation import CLOCK_FORMAT
 from whichk._preprocessing import vocabulary as says
-from whichk._preprocessing.profile import Profile
+from whichk._preprocessing.profile import ColumnProfile
 from whichk._preprocessing.roles import CODE, FLAG, MAX_NAMED_CODES, ROW_NUMBER, Judgement
 from whichk._preprocessing.table import Column
 
@@ -14,7 +14,7 @@ OUTNUMBERED = 4  # one count beside so many categories is a table of categories
 
 
 def select_columns(
-    profiles: list[Profile],
+    profiles: list[ColumnProfile],
     judged: list[Judgement],
     use: set[str],
     ignore: set[str],
@@ -67,7 +67,7 @@ def select_columns(
     return columns, notes
 
 
-def _used(column: Column, p: Profile) -> Column:
+def _used(column: Column, p: ColumnProfile) -> Column:
     if not p.filled:
         raise DataError(f"Column {p.name!r} is empty, so it cannot be used. Leave it out of --use / use=.")
     unit = column.unit
@@ -79,7 +79,7 @@ def _used(column: Column, p: Profile) -> Column:
     return Column(p.name, "number" if numeric else "category", "used", unit=unit)
 
 
-def _last_resort(columns: list[Column], profiles: list[Profile], name: str) -> None:
+def _last_resort(columns: list[Column], profiles: list[ColumnProfile], name: str) -> None:
     """Equal rows are one cluster, and sparse numbers are better than none; otherwise there is no table."""
     poor = [
         j for j, each in enumerate(columns) if each.role in ("constant", "empty") and each.kind == "number"
@@ -99,7 +99,7 @@ def _last_resort(columns: list[Column], profiles: list[Profile], name: str) -> N
     raise DataError(f"{name} has no usable column to cluster on: {aside}. {hint}")
 
 
-def row_names(columns: list[Column], profiles: list[Profile], judged: list[Judgement]) -> str | None:
+def row_names(columns: list[Column], profiles: list[ColumnProfile], judged: list[Judgement]) -> str | None:
     """Names before IDs, and a column that says it holds names before one that does not."""
     ranked = [
         (
