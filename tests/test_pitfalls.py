@@ -267,7 +267,7 @@ def test_every_method_sees_the_same_preparation(method, monkeypatch):
 
     (rows,) = seen
     assert_allclose(rows, standardised, atol=1e-12)
-    assert result.view == "standardised"
+    assert result.view == "standardised columns"
 
 
 def test_rows_with_gaps_keep_their_place():

@@ -15,7 +15,7 @@ from tests.datasets import around, ten_wide_blobs, three_blobs
 from whichk._decision import Curve
 from whichk._labelling.tally import tally
 from whichk._preprocessing.load import load
-from whichk._report.describe import tally as tallies
+from whichk._labelling import tally as tallies
 from whichk._report.describe.categories import adjusted_rand
 from whichk._report.describe.neighbours import shared_rows
 from whichk._report.describe.projection import project

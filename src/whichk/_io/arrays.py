@@ -4,14 +4,14 @@ import io
 import mmap
 import sys
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from whichk._errors import DataError
 from whichk._io.chunk import COMPLEX, Chunk, Piece, Pieces, piece_rows, spans
-from whichk._io.files import File, Source, damaged
+from whichk._io.files import Content, File, damaged
 
 _FRAME_TRAITS = ("columns", "to_frame", "__arrow_c_stream__", "collect_schema")
 
@@ -20,19 +20,17 @@ def read_object(data: Any) -> Chunk:
     """An array, nested lists, a sparse matrix or a data frame, not copied."""
     sparse = sys.modules.get("scipy.sparse")  # whoever made a sparse matrix has imported it
     if sparse is not None and sparse.issparse(data):
-        return Chunk(
-            _finite(sparse.csr_array(data if data.ndim == 2 else data.reshape((-1, 1)))), borrowed=True
-        )
+        return Chunk(_finite(sparse.csr_array(data if data.ndim == 2 else data.reshape((-1, 1)))))
     if not isinstance(data, dict) and not any(hasattr(type(data), trait) for trait in _FRAME_TRAITS):
         data = _as_matrix(data)
         if data.dtype.kind in "biuf":
-            return Chunk(data, borrowed=True)
+            return Chunk(data)
     from whichk._io.frames import read_frame
 
-    return replace(read_frame(data), borrowed=True)
+    return read_frame(data)
 
 
-def load_npy(source: Source) -> Any:
+def load_npy(source: Content) -> Any:
     try:
         return np.load(source.file.path, mmap_mode="r") if source.file else np.load(io.BytesIO(source.data))
     except (ValueError, EOFError, MemoryError, SyntaxError) as error:

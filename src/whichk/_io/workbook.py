@@ -15,7 +15,7 @@ from whichk._errors import DataError, did_you_mean, listed
 from whichk._io.chunk import Chunk, ReadOptions, tidy_names
 from whichk._io.delimited import without_blank_rows
 from whichk._io.detection import EXACT_WHOLE
-from whichk._io.files import Source, damaged
+from whichk._io.files import Content, damaged
 from whichk._io.header import Row, find_header, is_blank
 from whichk._io.layout import TAIL_LINES
 from whichk._io.limits import MAX_EMPTY_CELLS, check_length, check_width
@@ -31,7 +31,7 @@ Merge = tuple[int, int, int]  # a column from the first that is used, and a firs
 logging.getLogger("fastexcel").addHandler(logging.NullHandler())
 
 
-def read_workbook(source: Source, options: ReadOptions) -> Chunk:
+def read_workbook(source: Content, options: ReadOptions) -> Chunk:
     data = source.data[:]
     try:
         merges = _survey(data, source.name) if data.startswith(b"PK") else {}
@@ -162,7 +162,7 @@ def _survey(data: bytes, name: str) -> dict[str, list[Merge]]:
         if not (member.startswith("xl/worksheets/") and member.endswith(".xml")):
             continue
         markup = archive.read(member).decode("latin-1")
-        places = pl.Series([markup]).str.extract_all(_FILLED_CELL).explode().drop_nulls()
+        places = pl.Series([markup]).str.extract_all(_FILLED_CELL).explode(empty_as_null=False).drop_nulls()
         if not len(places):
             continue
         last_row = places.str.extract(r' r="[A-Z]+([0-9]+)').cast(pl.Int64).to_numpy().max()

@@ -15,7 +15,7 @@ from whichk._io.chunk import Chunk
 from whichk._io.output import PathLike
 from whichk._io.stream import span_of
 from whichk._labelling.missed_clusters import Cover, MissedClusters, Remote
-from whichk._labelling.placement import Placement
+from whichk._labelling.placement import Placement, row_keys
 from whichk._labelling.tally import Tally, regrouped, tally
 from whichk._preprocessing.sample import Sample
 from whichk._preprocessing.store import Batch, Store
@@ -108,10 +108,8 @@ class Labelling:
         if like is None:
             return None
         like = like.astype(COMPACT) if name == "labels" else like
-        task, recipe = (
-            partial(_field, self.placement, self.store.batch_maker(), name),
-            self.store.table.recipe,
-        )
+        task = partial(_field, self.placement, row_keys(self.sample.measured), self.store.batch_maker(), name)
+        recipe = self.store.table.recipe
         return self.store.stream.gather(task, like, "Labelling every row", as_typed=recipe.needs_text)
 
     def write(self, path: PathLike) -> list[str]:
@@ -293,8 +291,11 @@ def _weigh_batch(placements: Iterable[Placement], batch: Batch) -> list[Floats]:
     return [sum_by_cluster(each(batch).labels, batch.weights, each.k) for each in placements]
 
 
-def _field(placement: Placement, batch_of: Callable[[Chunk], Batch], name: str, chunk: Chunk) -> Any:
-    return getattr(placement(batch_of(chunk)), name)
+def _field(placement: Placement, keys: Any, batch_of: Callable[[Chunk], Batch], name: str, chunk: Chunk) -> Any:
+    if chunk.positions is not None:
+        return getattr(placement(batch_of(chunk)), name)
+    batch = batch_of(replace(chunk, positions=range(chunk.n_rows)))
+    return getattr(placement.matched(keys, batch)(batch), name)
 
 
 def _added(

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -42,6 +43,13 @@ class Placement:
         labeller = self.labeller and partial(_label_renumbered, self.labeller, order)
         return replace(self, labeller=labeller, own=self.own.renumbered(order), order=order)
 
+    def matched(self, keys: Any, batch: Batch) -> "Placement":
+        """For a batch whose place in the input is not known: its sampled rows are told by the sample's `keys`."""
+        own, order = row_keys(batch.table.measure().values), np.argsort(keys)
+        nearest = order[np.searchsorted(keys, own, sorter=order) % len(keys)]
+        rows = np.flatnonzero(keys[nearest] == own)
+        return replace(self, sampled=rows, own=self.own.take(nearest[rows]), far=rows[:0])
+
     def blank(self, n_rows: int) -> Assignment:
         memberships = None if self.own.memberships is None else np.full((n_rows, self.k), np.nan)
         return Assignment(np.full(n_rows, NO_CLUSTER), np.zeros(n_rows), memberships)
@@ -62,6 +70,13 @@ class Placement:
         far = self.far[slice(*np.searchsorted(self.far, ends))] - batch.start
         assignment.labels[far], assignment.firmness[far] = NO_CLUSTER, 0
         return assignment
+
+
+def row_keys(values: Floats) -> Any:
+    """A hash of each row's bits."""
+    bits = values.view(np.uint64)
+    factors = np.random.default_rng(0).integers(2**63, size=bits.shape[1], dtype=np.uint64) * 2 + 1
+    return ((bits ^ (bits >> 32)) * factors).sum(axis=1)
 
 
 def _label_renumbered(labeller: Labeller, order: Ints, measured: Floats) -> Assignment:
