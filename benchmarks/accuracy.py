@@ -7,12 +7,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import tee
 from pathlib import Path
 from statistics import fmean, median
+from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks.battery import MANIFEST, REAL, load
-from benchmarks.scoring import Run, Score, score, whichk_method
+from benchmarks.battery import MANIFEST, REAL, Case, fold_of, group_of, load
+from benchmarks.peers import CHOOSERS
+from benchmarks.scoring import CHANGES, Run, Score, score, whichk_method
 from benchmarks.timing import print_table
+from whichk._methods.auto import decision
+from whichk._methods.auto.network import Networks
+
+PROBABILITY_BINS = (0.3, 0.5, 0.7, 0.85, 0.95)
 
 
 def print_sets(scores: Iterable[Score]) -> None:
@@ -22,7 +28,7 @@ def print_sets(scores: Iterable[Score]) -> None:
             " × ".join(map(str, each.shape)),
             " or ".join(map(str, each.accepted)),
             ", ".join(map(_answered, each.runs))
-            + (f"; shuffled {_answered(each.shuffled)}" if each.shuffled else ""),
+            + "".join(f"; {name} {run.k}" for name, run in each.changed.items()),
             f"{each.agreement:.2f}",
             each.seconds,
         ]
@@ -36,8 +42,10 @@ def print_families(scores: Sequence[Score]) -> None:
     groups = defaultdict(list)
     for each in sorted(scores, key=lambda each: each.family):
         groups[each.family].append(each)
-    if REAL in groups and len(groups) > 1:
-        groups[f"all but {REAL}"] = [each for each in scores if each.family != REAL]
+    for group in sorted({group_of(each.family) for each in scores}):
+        own = [each for each in scores if group_of(each.family) == group]
+        if len({each.family for each in own}) > 1:
+            groups[f"all {group}"] = own
     groups["all"] = list(scores)
     rows = (
         [
@@ -46,7 +54,7 @@ def print_families(scores: Sequence[Score]) -> None:
             f"{sum(each.right for each in group):.1f}",
             f"{fmean(each.right for each in group):.1%}",
             ", ".join(str(sum(run.right for run in runs)) for runs in _by_seed(group)),
-            f"{fmean(each.agreement for each in group):.3f}",
+            f"{fmean([each.agreement for each in group if each.has_labels] or [np.nan]):.3f}",
         ]
         for family, group in groups.items()
     )
@@ -54,26 +62,46 @@ def print_families(scores: Sequence[Score]) -> None:
 
 
 def print_verdicts(scores: Sequence[Score]) -> None:
-    rows = []
-    for verdict in sorted({run.verdict for each in scores for run in each.runs}):
-        marks = [(each.family, run.right) for each in scores for run in each.runs if run.verdict == verdict]
-        without_real = [right for family, right in marks if family != REAL]
-        rows.append([verdict, _share([right for _, right in marks]), _share(without_real)])
-    print_table(["verdict", "right runs", f"without {REAL}"], rows)
+    runs = [run for each in scores for run in each.runs]
+    by_verdict = {
+        verdict: [run.right for run in runs if run.verdict == verdict]
+        for verdict in sorted({run.verdict for run in runs})
+    }
+    print_table(
+        ["verdict", "share of runs", "right"],
+        ([verdict, f"{len(marks) / len(runs):.1%}", _share(marks)] for verdict, marks in by_verdict.items()),
+    )
+
+
+def print_calibration(scores: Sequence[Score]) -> None:
+    runs = [
+        (run.probability, run.right) for each in scores for run in each.runs if run.probability is not None
+    ]
+    if runs:
+        stated, right = np.array(runs).T
+        bins = np.digitize(stated, PROBABILITY_BINS)
+        rows = [
+            (int((bins == b).sum()), stated[bins == b].mean(), right[bins == b].mean())
+            for b in np.unique(bins)
+        ]
+        print_table(["runs", "mean stated probability", "right"], rows)
+        print(
+            f"Stated and right differ by {sum(n * abs(p - r) for n, p, r in rows) / len(runs):.3f} on average\n"
+        )
 
 
 def print_steadiness(scores: Sequence[Score]) -> None:
-    if len(scores[0].runs) > 1:
-        print(f"The same k on every seed: {_share([each.steady for each in scores])}")
-        overconfident = [
-            each.name
-            for each in scores
-            if not each.steady and any(run.verdict == "clear" for run in each.runs)
-        ]
-        print(f"Called clear, yet k changes with the seed: {', '.join(overconfident) or 'none'}")
-    if unmoved := {each.name: each.shuffled.k == each.runs[0].k for each in scores if each.shuffled}:
-        print(f"The same k after shuffling rows and columns: {_share(list(unmoved.values()))}")
-        print(f"Changed by shuffling: {', '.join(name for name in unmoved if not unmoved[name]) or 'none'}")
+    rows = []
+    for group in sorted({group_of(each.family) for each in scores}):
+        own = [each for each in scores if group_of(each.family) == group]
+        reseeded = [run.k == each.runs[0].k for each in own for run in each.runs[1:]]
+        changed = ([each.changed[name].k == each.runs[0].k for each in own] for name in scores[0].changed)
+        rows.append([group, *map(_share, (reseeded, *changed))])
+    print_table(["the same k after a change of", "seed", *scores[0].changed], rows)
+    unsteady = [
+        each.name for each in scores if not each.steady and any(run.verdict == "clear" for run in each.runs)
+    ]
+    print(f"Called clear, yet k changes with the seed: {', '.join(unsteady) or 'none'}")
 
 
 def print_times(scores: Sequence[Score]) -> None:
@@ -114,6 +142,7 @@ def report(scores: Sequence[Score]) -> None:
         print_sets(misses)
     print_families(scores)
     print_verdicts(scores)
+    print_calibration(scores)
     print_steadiness(scores)
     print_times(scores)
 
@@ -132,31 +161,47 @@ def _share(marks: Sequence[bool]) -> str:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--method", default="auto", metavar="NAME")
+    parser.add_argument("folders", type=Path, nargs="+", metavar="FOLDER")
+    parser.add_argument("--method", default="auto", metavar="NAME", help=f"ours, or {', '.join(CHOOSERS)}")
     parser.add_argument("--seeds", type=int, default=3, metavar="N", help="run seeds 0 to N - 1 (default 3)")
     parser.add_argument("--family", action="append", default=[], help="only this family; may be repeated")
     parser.add_argument("--only", default="", metavar="PATTERN", help="a regular expression for set names")
     parser.add_argument("--each", action="store_true", help="print every set as it is scored")
-    parser.add_argument("--shuffle", action="store_true", help="run once more on shuffled rows and columns")
+    parser.add_argument(
+        "--change", action="append", default=[], choices=CHANGES, help="run once more after this"
+    )
+    parser.add_argument(
+        "--folds", type=Path, metavar="FOLDER", help="use the weights that left each set's source out"
+    )
     options = parser.parse_args(arguments)
     if options.seeds < 1:
         parser.error("--seeds must be at least 1")
-    if not (options.folder / MANIFEST).is_file():
-        parser.error(f"{options.folder} has no {MANIFEST}")
-    cases = list(load(options.folder, options.family, options.only))
+    for folder in options.folders:
+        if not (folder / MANIFEST).is_file():
+            parser.error(f"{folder} has no {MANIFEST}")
+    cases = [case for folder in options.folders for case in load(folder, options.family, options.only)]
+    cases = [case for case in cases if group_of(case.family) != "unscored"]
     if not cases:
         parser.error("no set matches --family and --only")
 
-    method = whichk_method(options.method)
+    method = CHOOSERS.get(options.method) or whichk_method(options.method)
+
+    def scored(case: Case) -> Score:
+        if options.folds is None:
+            return score(case, method, options.seeds, options.change)
+        with (options.folds / f"{fold_of(case.name)}.npz").open("rb") as file:
+            networks = Networks.read(file)
+        with patch.object(decision, "trained", lambda: networks):
+            return score(case, method, options.seeds, options.change)
+
     # Keeps imports out of the times, and lets a mistyped method stop the run at once.
     method(np.random.default_rng(0).normal(size=(200, 2)), 0)
-    live, kept = tee(score(case, method, options.seeds, options.shuffle) for case in cases)
+    live, kept = tee(map(scored, cases))
     if options.each:
         print_sets(live)
     scores = list(kept)
     report(scores)
-    if (peers := options.folder / "peers.csv").is_file():
+    for peers in filter(Path.is_file, (folder / "peers.csv" for folder in options.folders)):
         print_peers(peers, scores)
 
 

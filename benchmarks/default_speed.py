@@ -5,13 +5,16 @@ import time
 import tracemalloc
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.metrics import silhouette_score
 
 import whichk
+from benchmarks.battery import group_of, load
 from benchmarks.inputs import Table, blobs
+from benchmarks.peers import by_leiden, by_scanpy, by_umap
 from benchmarks.timing import best_time, print_table
 
 ROWS = 10_000
@@ -37,6 +40,17 @@ def beside_the_loop() -> Iterator[list[object]]:
         yield [name, k, result.k, ours, their_k, theirs, theirs / ours]
 
 
+def beside_graph_methods(folder: Path) -> Iterator[list[object]]:
+    peers = by_scanpy, by_leiden, by_umap
+    cases = [case for case in load(folder) if group_of(case.family) == "wide" and len(case.points) >= 1500]
+    for peer in peers:
+        peer(cases[0].points[:500], 0)
+    for case in cases:
+        ours = best_time(partial(whichk.find_k, case.points), budget=0.5)[0]
+        theirs = (best_time(partial(peer, case.points, 0), budget=0.3)[0] for peer in peers)
+        yield [case.name, " × ".join(map(str, case.points.shape)), ours, *(each / ours for each in theirs)]
+
+
 def growth() -> Iterator[list[object]]:
     for rows in 10_000, 100_000, 1_000_000:
         job = partial(whichk.find_k, blobs(rows, 16, 10), sample=None)
@@ -56,8 +70,16 @@ def labelling() -> Iterator[list[object]]:
 
 
 def main() -> None:
-    argparse.ArgumentParser(prog="python -m benchmarks.default_speed", description=__doc__).parse_args()
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.default_speed", description=__doc__)
+    parser.add_argument(
+        "--wide", type=Path, metavar="FOLDER", help="time its wide sets beside Leiden and UMAP instead"
+    )
+    folder = parser.parse_args().wide
     whichk.find_k(blobs(500, 2, 3))  # compiling and imports are timed elsewhere
+    if folder is not None:
+        header = ["set", "size", "seconds", "times scanpy", "times bare Leiden", "times UMAP and HDBSCAN"]
+        print_table(header, beside_graph_methods(folder))
+        return
     header = [f"{ROWS:,} rows", "true k", "whichk's k", "seconds", "the loop's k", "seconds", "times faster"]
     print_table(header, beside_the_loop())
     print_table(["all rows choose k (16 columns)", "k", "seconds", "peak MB"], growth())

@@ -6,12 +6,15 @@ from functools import partial
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from skfuzzy import cmeans
-from sklearn.cluster import KMeans
+from sklearn.cluster import HDBSCAN, KMeans
+from sklearn.decomposition import PCA
 from sklearn.metrics import calinski_harabasz_score, davies_bouldin_score, silhouette_score
 from sklearn.mixture import GaussianMixture
 from sklearn.model_selection import cross_val_score
+from sklearn.neighbors import NearestNeighbors
 
 from benchmarks.inputs import Table
+from benchmarks.scoring import Answer
 
 KS = range(2, 21)
 Peer = Callable[[Table], object]
@@ -19,7 +22,9 @@ Peer = Callable[[Table], object]
 SCRIPT = """
 import sys
 import pandas as pd
-from sklearn.cluster import KMeans
+from sklearn.cluster import HDBSCAN, KMeans
+from sklearn.decomposition import PCA
+from sklearn.neighbors import NearestNeighbors
 from sklearn.metrics import silhouette_score
 from sklearn.preprocessing import StandardScaler
 
@@ -80,4 +85,78 @@ OF_CLUSTERER: dict[str, Peer] = {
     "fuzzy": fuzzy,
     "gmm": mixtures,
     "ward": ward,
+}
+
+
+# Peers that choose k. Those that sweep it see so many rows, and the rest take their nearest centre.
+SWEPT_ROWS, SWEPT_KS, WIDE_COLUMNS = 3000, range(2, 31), 64
+
+
+def _scaled(table: Table) -> Table:
+    """As an analyst would: standardised, unless the columns are so many that they share a unit."""
+    table = table[:, table.std(axis=0) > 0].astype(float)
+    return table if table.shape[1] >= WIDE_COLUMNS else (table - table.mean(axis=0)) / table.std(axis=0)
+
+
+def _answer(labels: object) -> Answer:
+    return Answer(max(len(set(np.asarray(labels).tolist()) - {-1}), 1), np.asarray(labels))
+
+
+def by_silhouette(table: Table, seed: int) -> Answer:
+    table = _scaled(table)
+    some = np.random.default_rng(seed).permutation(table)[:SWEPT_ROWS]
+    fits = [KMeans(k, random_state=seed).fit(some) for k in SWEPT_KS if 2 * k <= len(some)]
+    return _answer(max(fits, key=lambda fit: silhouette_score(some, fit.labels_)).predict(table))
+
+
+def by_bic(table: Table, seed: int) -> Answer:
+    """Like mclust: up to 9 Gaussians with four shapes of covariance, on at most 20 components."""
+    table = _scaled(table)
+    table = PCA(20, random_state=seed).fit_transform(table) if table.shape[1] > 20 else table
+    some = np.random.default_rng(seed).permutation(table)[: SWEPT_ROWS // 3]
+    shapes = ("spherical", "diag", "tied", "full")
+    fits = [
+        GaussianMixture(k, covariance_type=shape, reg_covar=1e-3, random_state=seed).fit(some)
+        for k in range(1, 10)
+        for shape in shapes
+    ]
+    return _answer(min(fits, key=lambda fit: fit.bic(some)).predict(table))
+
+
+def by_leiden(table: Table, seed: int) -> Answer:
+    """The least that the name allows: 50 components, 15 neighbours with no weights, and igraph's default."""
+    import igraph
+
+    points = PCA(min(50, *table.shape), random_state=seed).fit_transform(table)
+    neighbours = NearestNeighbors(n_neighbors=15).fit(points).kneighbors(return_distance=False)
+    graph = igraph.Graph(len(table), np.c_[np.arange(len(table)).repeat(15), neighbours.ravel()].tolist())
+    return _answer(graph.community_leiden("modularity").membership)
+
+
+def by_scanpy(table: Table, seed: int) -> Answer:
+    """The same three steps as scanpy runs them."""
+    import scanpy
+
+    cells = scanpy.AnnData(table)
+    if table.shape[1] > 50:
+        scanpy.pp.pca(cells, random_state=seed)
+    scanpy.pp.neighbors(cells, 15, random_state=seed)
+    scanpy.tl.leiden(cells, flavor="igraph", n_iterations=2, directed=False, random_state=seed)
+    return _answer(cells.obs["leiden"].cat.codes)
+
+
+def by_umap(table: Table, _seed: int) -> Answer:
+    """As BERTopic runs them. A seed would hold UMAP to one thread."""
+    from umap import UMAP
+
+    points = UMAP(15, 5, min_dist=0).fit_transform(table)
+    return _answer(HDBSCAN(max(10, len(table) // 100), copy=True).fit_predict(points))
+
+
+CHOOSERS = {
+    "peer-silhouette": by_silhouette,
+    "peer-bic": by_bic,
+    "peer-leiden": by_leiden,
+    "peer-scanpy": by_scanpy,
+    "peer-umap": by_umap,
 }

@@ -41,7 +41,7 @@ def answer(
         **decided,
     )
     decision = replace(decision, at=partial(_at, decision))
-    return Result(*label_all_rows(store, drawn, decision, None, seeds), seeds, "whichk t.csv")
+    return Result(*label_all_rows(store, drawn, decision, None, seeds), seeds, "whichk t.csv", False, True)
 
 
 def _like_nearest(known, labels, measured):

@@ -37,7 +37,7 @@ def test_agreement_takes_the_best_labelling_and_leaves_out_its_noise():
 
 
 def test_shuffling_moves_the_reference_labels_with_their_rows():
-    assert score(PAIRS, by_sum, shuffle=True).shuffled.agreement == 1
+    assert score(PAIRS, by_sum, changes=["order"]).changed["order"].agreement == 1
 
 
 def test_the_report_names_misses_errors_and_overconfident_answers(capsys):
@@ -48,10 +48,16 @@ def test_the_report_names_misses_errors_and_overconfident_answers(capsys):
 
     printed = capsys.readouterr().out
     assert "| pairs | 4 × 2 | 2 or 4 | 2 clear, 3 clear, IndexError" in printed
-    assert "| all but real | 1 | 0.3 | 33.3% | 1, 0, 0 | 0.000 |" in printed
-    assert "| clear | 4 of 5 (80.0%) | 1 of 2 (50.0%) |" in printed
-    assert "The same k on every seed: 1 of 2" in printed
+    assert "| null | 1 | 0.3 | 33.3% | 1, 0, 0 | 0.000 |" in printed
+    assert "| clear | 83.3% | 4 of 5 (80.0%) |" in printed
+    assert "| table | 2 of 2 (100.0%) |" in printed
     assert "changes with the seed: pairs\n" in printed
+
+
+def test_calibration_compares_stated_probabilities_with_how_often_they_are_right(capsys):
+    accuracy.print_calibration([score(PAIRS, lambda _, seed: Answer([2, 3][seed], probability=0.9), seeds=2)])
+
+    assert "differ by 0.400 on average" in capsys.readouterr().out
 
 
 def test_a_peer_gets_its_better_scaling_on_the_scored_sets_only(tmp_path, capsys):

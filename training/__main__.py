@@ -1,4 +1,4 @@
-"""Train the default method's networks on the simulator, and on any folders in the format of `benchmarks.battery`."""
+"""Train the default method's networks on the simulator, and on any folders in the battery's format."""
 
 import argparse
 import multiprocessing

@@ -159,11 +159,13 @@ def threads(rng: Generator) -> Labelled:
         rng.uniform(0.3, 1.5),
     )
     least = {"spiral": 7 * (turns * k) ** 2, "ring": 8 * (3 * start + k), "wave": 0}[kind] * (
-        1 if is_even else 5
+        1 if is_even else rng.uniform(2.5, 5)
     )
     rows, thickness, clusters = int(min(max(rows, least), 2500)), log_uniform(rng, 0.0005, 0.15), []
+    unevenness = rng.uniform(-0.7, 0.7) * rng.integers(2)
     for number in range(k):
         along = np.linspace(0, 1, rows, endpoint=False) if is_even else rng.random(rows)
+        along = along if is_even else along + unevenness * np.sin(2 * np.pi * along) / (2 * np.pi)
         if kind == "wave":
             path = np.c_[5 * turns * along, start * np.sin(5 * turns * along) + number * (1 + start)]
         else:
@@ -178,6 +180,11 @@ def threads(rng: Generator) -> Labelled:
         blob = hump(rng, int(log_uniform(rng, 60, 500)), 2, rng.choice(["", "box", "ball"])) * spread
         clusters.append(blob + np.array([right + 4.5 * spread + 1 + 8 * number, top * rng.random()]))
     points, labellings = labelled(clusters)
+    if rng.random() < 0.15:  # drawn out into space
+        points = np.c_[
+            points,
+            np.linalg.norm(points, axis=1) * rng.uniform(0.3, 2) + rng.normal(0, thickness, len(points)),
+        ]
     return Labelled(turned(rng, points) if rng.random() < 0.6 else points, labellings)
 
 

@@ -12,11 +12,11 @@ from training.fitting import Borders, Ranking
 from training.tables import CLASS_LIKE, Table
 from whichk._arrays import Floats, Ints
 from whichk._cluster.small_mixtures import Mixtures
+from whichk._methods.auto.candidates import Candidates, candidates_of
 from whichk._methods.auto.graph import BORDER_FEATURES, Graph, Groups
 from whichk._methods.auto.measure import distinct_candidates, measure, measure_columns
 from whichk._methods.auto.network import Network
 from whichk._methods.auto.propose import Proposal, Tree, kmeans_ladder
-from whichk._methods.auto.search import Candidates, candidates_of
 from whichk._methods.auto.views import Scene
 from whichk._preprocessing.distinct import distinct
 from whichk._preprocessing.sample import Sample
@@ -77,7 +77,9 @@ def borders_of(network: Network | None, table: Table, scene: Scene, rng: Generat
 
     tree = Tree.grow(graph, graph.pieces(rng, rng.random() < 0.4), examine)
     if rng.random() < _LADDER_SHARE:
-        ladder = kmeans_ladder(graph, tree, graph.points.shape[1] > 8 and rng.random() < 0.4, rng)
+        ladder = kmeans_ladder(
+            graph, tree, int(rng.choice([0, 0, 10, 30])) * (graph.points.shape[1] > 8), rng
+        )
         for level in rng.permutation(len(ladder))[:_LADDER_LEVELS]:
             if (labels := graph.without_crumbs(ladder[level].labels)).any():
                 examine(groups := Groups(graph, labels), groups.neighbouring(1), straight=True)

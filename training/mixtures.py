@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from benchmarks.suites.parts import Labelled, ball, between, directions, labelled, spaced, turned
+from benchmarks.suites.parts import Labelled, background, ball, between, directions, labelled, spaced, turned
 from whichk._arrays import Floats, Ints
 
 
@@ -96,6 +96,19 @@ def blobs(rng: Generator) -> Labelled:
     elif rng.random() < 0.12:
         points = np.round(points / (width * rng.uniform(0.3, 1.1)))
     return Labelled(points, labellings)
+
+
+def in_noise(rng: Generator) -> Labelled:
+    """Blobs among many evenly scattered rows, which fill corners that no blob is near."""
+    k, columns = between(rng, 2, 9), between(rng, 2, 10)
+    gap, rows = log_uniform(rng, 7, 16), log_uniform(rng, 50, 250)
+    centres = (
+        gap * np.eye(min(k, columns), columns) / 1.4 if rng.random() < 0.4 else spaced(rng, k, columns, gap)
+    )
+    clusters = [
+        rng.normal(at, rng.lognormal(0, 0.2), (int(rows * rng.lognormal(0, 0.3)), columns)) for at in centres
+    ]
+    return labelled(clusters, background(rng, clusters, log_uniform(rng, 0.05, 0.5)))
 
 
 def crowd(rng: Generator) -> Labelled:

@@ -19,6 +19,7 @@ from whichk._rows.axes import principal_axes
 
 SIMULATED = -1  # the fold of a simulated table
 _MOST_ROWS, _MOST_FLAT_ROWS, _MOST_AXES = 2500, 9000, 100
+_HELD_OUT_SHARE = 0.04
 
 
 class Table(NamedTuple):
@@ -39,6 +40,7 @@ KINDS: dict[str, tuple[Callable[[Generator], Labelled], float]] = {
     "blobs": (humps.blobs, 17),
     "specimens": (humps.specimens, 10),
     "patients": (humps.patients, 9),
+    "in noise": (humps.in_noise, 4),
     "crowd": (humps.crowd, 7),
     "chain": (humps.chain, 1),
     "nested": (humps.nested, 3),
@@ -49,17 +51,17 @@ KINDS: dict[str, tuple[Callable[[Generator], Labelled], float]] = {
     "glyphs": (wide.glyphs, 3),
     "series": (wide.series, 2),
     "cells": (wide.cells, 2),
-    "texts": (wide.texts, 3),
+    "texts": (wide.texts, 4),
     "piles": (humps.piles, 3),
     "figures": (curves.figures, 6),
     "cluttered": (curves.cluttered, 3),
     "islands": (curves.islands, 7),
-    "threads": (curves.threads, 5),
+    "threads": (curves.threads, 6),
     "crossing": (curves.crossing, 0.7),
     "lattice": (curves.lattice, 1),
     "tracks": (curves.tracks, 0.7),
-    "suites": (_any_of(shapes.KINDS + mixtures.KINDS + narrow.KINDS + held_out.KINDS), 17),
-    "no clusters": (_any_of(no_clusters.KINDS), 10),
+    "suites": (_any_of(shapes.KINDS + mixtures.KINDS + narrow.KINDS), 12),
+    "no clusters": (_any_of(no_clusters.KINDS), 15),
 }
 
 
@@ -70,7 +72,13 @@ CLASS_LIKE = frozenset({"patients", "glyphs", "series", "texts", "embeddings", "
 def simulated(rng: Generator) -> Table:
     odds = np.array([odds for _, odds in KINDS.values()])
     name = str(rng.choice(list(KINDS), p=odds / odds.sum()))
-    points, labellings = KINDS[name][0](rng)
+    draw, fold = KINDS[name][0], SIMULATED
+    if (
+        rng.random() < _HELD_OUT_SHARE
+    ):  # each family of that suite is a source, so that it can be scored unseen
+        name, draw, _ = held_out.KINDS[rng.integers(len(held_out.KINDS))]
+        fold = fold_of(name)
+    points, labellings = draw(rng)
     rows = rng.permutation(len(points))[: _MOST_FLAT_ROWS if points.shape[1] < 4 else _MOST_ROWS]
     points, labellings, indicators = points[rows].astype(float), labellings[:, rows], 0
     if name in ("blobs", "figures") and len(points) > 300 and rng.random() < 0.08:
@@ -81,7 +89,7 @@ def simulated(rng: Generator) -> Table:
         if rng.random() < 0.08:
             levels = _category(rng, labellings[0])
             points, indicators = np.c_[points, levels], levels.shape[1]
-    return Table(name, "simulated", SIMULATED, points, labellings, indicators)
+    return Table(name, "simulated", fold, points, labellings, indicators)
 
 
 def _in_clumps(rng: Generator, points: Floats, labellings: Ints) -> Labelled:
@@ -160,7 +168,7 @@ def _some_classes(rng: Generator, case: Case, group: str) -> Labelled:
     rows = rng.permutation(
         np.flatnonzero(np.isin(labels, kept) & (rng.random(len(labels)) < chances[labels]))
     )
-    most = log_uniform(rng, 0.4, 1.3) * min(len(rows), _MOST_ROWS)
+    most = log_uniform(rng, 0.4, 1.3) * min(len(rows), 3500 if group == "wide" else _MOST_ROWS)
     rows = rows[: rng.choice([_MOST_ROWS, _MOST_FLAT_ROWS]) if group == "drawn" else int(max(most, 60))]
     labellings = [np.where(np.bincount(own)[own] >= 4, own, NOISE) for own in case.labellings[:, rows]]
     # A coarser labelling that has only one class left is no answer, unless one class was drawn.

@@ -84,7 +84,7 @@ def texts(rng: Generator) -> Labelled:
         int(log_uniform(rng, 15, 200)),
         rng.uniform(0.5, 1.1),
     )
-    counts = _class_sizes(rng, 60)
+    counts = _class_sizes(rng, rng.choice([12, 60]))
     fields = rng.normal(size=(len(counts) // 3 + 1, columns)) * rng.choice([0, 0.7])
     topics = (rng.normal(size=(len(counts), columns)) + rng.choice(fields, len(counts))) * rng.lognormal(
         0, 0.2, (len(counts), 1)
@@ -96,4 +96,8 @@ def texts(rng: Generator) -> Labelled:
     sources = np.where(luck < rng.beta(6 * on_topic, 6 - 6 * on_topic, (len(labels), 1)), labels[:, None], -1)
     sources = np.where(luck > 0.93, rng.integers(len(counts), size=shape), sources)
     points = vectors[sources, rng.choice(vocabulary, shape, p=odds / odds.sum())].sum(axis=1)
+    # Subtopics and templates: tight groups within a topic, of very uneven sizes.
+    kinds, strength = int(log_uniform(rng, 2, 25)), rng.uniform(0, 0.9) * np.sqrt(points.var(axis=0).mean())
+    subtopics = rng.normal(size=(len(counts), kinds, columns)) * strength
+    points += subtopics[labels, rng.choice(kinds, len(labels), p=rng.dirichlet(np.ones(kinds)))]
     return Labelled(unit_length(points + rng.normal(0, 0.4, points.shape)), labels[None] + 1)

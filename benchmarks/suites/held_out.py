@@ -1,4 +1,4 @@
-"""Kinds of data that no method is tuned on, to show whether a gain is general. Report their scores apart."""
+"""Kinds of data that no method is tuned on. Training folds them by family, so score them with `--folds`."""
 
 from collections.abc import Callable
 

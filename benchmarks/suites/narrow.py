@@ -1,4 +1,4 @@
-"""For the ablation: sets at the edge of what can be found, each kind aimed at one rarely needed part."""
+"""For training: sets at the edge of what can be found."""
 
 import numpy as np
 from numpy.random import Generator

@@ -42,6 +42,7 @@ class Result:
     _seeds: Seeds
     command: str = ""  # that gives this result again
     _asked: bool = False  # k was given, not found
+    _from_shell: bool = False
 
     @property
     def k(self) -> int:
@@ -275,7 +276,9 @@ class Result:
         """The description as plain data, for the presenters. Its form may change; `to_dict` is stable."""
         from whichk._report.describe.answer import describe
 
-        return describe(self._answer, self._support, asked=self._asked, command=self.command)
+        return describe(
+            self._answer, self._support, asked=self._asked, command=self.command, from_shell=self._from_shell
+        )
 
     @cached_property
     def _pictures(self) -> PictureData:

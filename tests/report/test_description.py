@@ -13,9 +13,9 @@ from sklearn.metrics import adjusted_rand_score, silhouette_samples
 from tests.answers import answer, border, shops
 from tests.datasets import around, ten_wide_blobs, three_blobs
 from whichk._decision import Curve
+from whichk._labelling import tally as tallies
 from whichk._labelling.tally import tally
 from whichk._preprocessing.load import load
-from whichk._labelling import tally as tallies
 from whichk._report.describe.categories import adjusted_rand
 from whichk._report.describe.neighbours import shared_rows
 from whichk._report.describe.projection import project
@@ -55,7 +55,7 @@ def test_a_cluster_between_others_is_mid_range_and_a_shell_is_spread():
     )
 
     assert [traits(line, c)["x0"] for c in range(3)] == ["low", "middle", "high"]
-    assert [traits(core_and_shell, c)["x0"] for c in range(2)] == ["middle", "spread"]
+    assert [traits(core_and_shell, c)["x0"] for c in range(2)] == ["spread", "middle"]
 
 
 def test_unrelated_labels_have_no_traits_however_many_the_columns():
@@ -80,9 +80,10 @@ def test_statistics_match_numpy_and_scipy_with_ties_gaps_and_weights(seed):
     values[rng.choice(45, 5), 0] = np.nan
     labels = np.arange(45) % 4 - 1
 
-    profile = answer(values, labels, reading={"weights": weights}).evidence.grouping.profile
+    result = answer(values, labels, reading={"weights": weights})
 
-    repeated, own = np.repeat(values, weights, axis=0), np.repeat(labels, weights)
+    profile = result.evidence.grouping.profile
+    repeated, own = np.repeat(values, weights, axis=0), np.repeat(result.labels, weights)
     for cluster in range(3):
         inside, outside = repeated[own == cluster], repeated[own != cluster]
         assert_allclose(profile.medians[cluster], np.nanmedian(inside, axis=0))

@@ -38,7 +38,9 @@ def run(file: str, options: dict[str, Any], outputs: Outputs) -> None:
     _check(outputs, file, on_workers=options["scheduler"] is not None)
     notes: list[str] = []
     with showing_progress():
-        result = replace(find_k(file, **options), command=shlex.join(["whichk", *sys.argv[1:]]))
+        result = replace(
+            find_k(file, **options), command=shlex.join(["whichk", *sys.argv[1:]]), _from_shell=True
+        )
         writers: list[tuple[Path | None, Callable[[Path], object]]] = [
             (outputs.labels, lambda path: notes.extend(result._write_labels(path))),
             (outputs.plot, result.save_plot),

@@ -60,9 +60,14 @@ class Family:
         return Regrouping(np.cumsum([0, *counts[:-1]]), centres)
 
     def _merged(self, k: int) -> Ints:
-        """By Ward's cost: overlapping neighbours first, then other neighbours, then any pair."""
+        """By Ward's cost in the clusters' own deviations: overlapping neighbours, other neighbours, then any."""
         groups = rows_by_cluster(self.labels)
         centres = np.array([self.points.values[rows].mean(axis=0) for rows in groups])
+        offsets = np.vstack(
+            [self.points.values[rows] - centre for rows, centre in zip(groups, centres, strict=True)]
+        )
+        variances, axes = np.linalg.eigh(offsets.T @ offsets)
+        centres = centres @ axes / np.sqrt(variances + 1e-3 * variances.mean() + 1e-100)
         sizes = np.array([self.points.weights[rows].sum() for rows in groups])
         tiers = np.full((len(groups), len(groups)), 2)
         for border in self.borders:

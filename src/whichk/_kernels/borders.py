@@ -225,8 +225,8 @@ def _centre_and_spread(places: Floats) -> tuple[float, float, float]:
     return mean, spread, inner / count
 
 
-@kernel
-def count_standardised(values: Floats, histogram: Floats) -> tuple[float, float, float, float]:
+@subkernel
+def _count_standardised(values: Floats, histogram: Floats) -> tuple[float, float, float, float]:
     """Count the z-scores in even bins from -4 to 4; return the mean, the deviation, the skew and the kurtosis."""
     mean, spread, _ = _centre_and_spread(values)
     third, fourth = 0.0, 0.0
@@ -246,11 +246,11 @@ def count_standardised(values: Floats, histogram: Floats) -> tuple[float, float,
 def _along_line(
     places: Floats, first: Ints, second: Ints, sparsity: Floats, counts: Floats, out: Floats
 ) -> None:
-    """The features named in LINE, and the histogram of the places."""
+    """The features named in LINE. `counts` is room for a histogram."""
     n, size = len(places), len(first)
     low, low_spread, low_centre = _centre_and_spread(places[:size])
     high, high_spread, high_centre = _centre_and_spread(places[size:])
-    mean, spread, third, fourth = count_standardised(places, counts)
+    mean, spread, third, fourth = _count_standardised(places, counts)
     cut, spreads = (
         (low * high_spread + high * low_spread) / (low_spread + high_spread),
         low_spread + high_spread,
@@ -327,7 +327,6 @@ def measure_borders(
     scatters: Floats,
     pairs: Ints,
     features: Floats,
-    histograms: Floats,
 ) -> None:
     """Fill `features` with those named in BORDER for each pair of groups; NaN where there is nothing to measure.
 
@@ -335,7 +334,7 @@ def measure_borders(
     `edge_facts` has each edge's weight, Jaccard index and sparsity, and whether it is among a row's shortest.
     """
     n, degree = len(points), len(edge_facts) // len(points)
-    places, near, far = np.empty(n), np.empty(24), np.empty(24)
+    places, histogram, near, far = np.empty(n), np.empty(HISTOGRAM_BINS), np.empty(24), np.empty(24)
     contacts, facing, marks = np.empty(n, np.int64), np.empty(n, np.int64), np.empty(n, np.int64)
     for i in range(n):
         marks[i] = -1
@@ -349,7 +348,7 @@ def measure_borders(
             distance += (centres[a, axis] - centres[b, axis]) ** 2
             variance += scatters[a, axis, axis] / len(first) + scatters[b, axis, axis] / len(second)
         out[1] = math.log(distance / variance) / 2
-        _along_line(own_places, first, second, sparsity, histograms[pair], out[2:])
+        _along_line(own_places, first, second, sparsity, histogram, out[2:])
 
         short, count, weight, outward, saddle, total, jaccard = 0.0, 0.0, 0.0, 0.0, np.inf, 0.0, 0.0
         n_contacts, n_facing, first_spacing, second_spacing = 0, 0, 0.0, 0.0

@@ -55,7 +55,7 @@ class Labelling:
     @property
     def notes(self) -> list[str]:
         notes = [*self.store.notes, *(self.missed.notes if self.missed else ())]
-        if far := len(self.sample.far):
+        if far := len(self.placement.far):
             rows = "1 row lies" if far == 1 else f"{far} rows lie"
             notes.append(f"{rows} far from all others, took no part in choosing k, and got no cluster.")
         return notes
@@ -291,7 +291,9 @@ def _weigh_batch(placements: Iterable[Placement], batch: Batch) -> list[Floats]:
     return [sum_by_cluster(each(batch).labels, batch.weights, each.k) for each in placements]
 
 
-def _field(placement: Placement, keys: Any, batch_of: Callable[[Chunk], Batch], name: str, chunk: Chunk) -> Any:
+def _field(
+    placement: Placement, keys: Any, batch_of: Callable[[Chunk], Batch], name: str, chunk: Chunk
+) -> Any:
     if chunk.positions is not None:
         return getattr(placement(batch_of(chunk)), name)
     batch = batch_of(replace(chunk, positions=range(chunk.n_rows)))

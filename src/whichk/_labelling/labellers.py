@@ -82,7 +82,7 @@ class ViewLabeller:
     def of(
         cls, view: View, measured: Floats, spread: Floats, labels: Ints, rng: np.random.Generator
     ) -> "ViewLabeller":
-        """`spread` are the `measured` rows in the view, with their ties spread. Every cluster gets some of them."""
+        """`spread` are the `measured` rows in the view, with their ties spread. A cluster may be lost in this."""
         scaled = view.scaling(measured)
         exact, order = view.project(scaled), rng.permutation(len(labels))
         points = (exact + _SPREAD_KEPT * (spread - exact))[order]
@@ -91,11 +91,11 @@ class ViewLabeller:
             labeller = cls(view, model, reaches(model, points, rng))
             placed = labeller.place(scaled, exact).labels
             groups = rows_by_cluster(placed, labels.max() + 1)
-            if all(map(len, groups)) or len(groups) == 1:
+            is_lost = np.array([len(rows) == 0 for rows in groups])[labels]
+            if not is_lost.any() or is_lost.all():
                 break
-            labels = (
-                np.unique(model(exact).labels, return_inverse=True)[1] if (placed >= 0).all() else labels * 0
-            )
+            hosts = labels[~is_lost][nearest(spread, spread[~is_lost]).labels]
+            labels = np.unique(np.where(is_lost, hosts, labels), return_inverse=True)[1]
         if view.matrix.shape[1] >= np.count_nonzero(np.ptp(scaled, axis=0)):
             return labeller
         means = np.array([scaled[rows].mean(axis=0) for rows in groups])

@@ -28,14 +28,15 @@ class Placement:
 
     @classmethod
     def of(cls, decision: Decision, sample: Sample, missed: MissedClusters | None = None) -> "Placement":
-        k, labeller, own = decision.k, decision.labeller, decision.assignment
+        k, labeller, own, far = decision.k, decision.labeller, decision.assignment, sample.far
         if missed is not None and missed.balls and labeller is not None:
             k, labeller, own = (
                 missed.k,
                 partial(missed.label, labeller),
                 missed.over(own, sample.points.values),
             )
-        return cls(k, labeller, sample.positions, own, sample.far, np.arange(k))
+            far = far[:0]  # they may be the few sampled rows of a missed cluster
+        return cls(k, labeller, sample.positions, own, far, np.arange(k))
 
     def numbered_by(self, masses: Floats, sample: Sample) -> "Placement":
         """With 0 for the cluster of the greatest mass, and so on."""

@@ -158,12 +158,12 @@ def _largest_cluster_first(curve: Curve, sweep: Sweep, measured: Floats) -> Curv
 def _answer(
     curves: dict[str, Curve], criteria: Sequence[Criterion], sweep: Sweep, ks: range | None
 ) -> _Answer:
-    notes = []
+    notes: list[str] = []
     for lead in criteria:
         curve = curves[lead.name]
         if curve.k is not None:
             break
-        notes.append(f"Method {lead.name} abstains. {curve.note}".strip())
+        notes += filter(None, [f"Method {lead.name} abstains.", curve.note])
     else:
         return _without_a_choice(sweep, ks, notes)
 

@@ -27,6 +27,7 @@ class Sample:
     indicators: Bools  # which columns are levels of a category
     scale: Scale  # only under "auto" may a method scale the columns in another way
     total_weight: float = 0.0  # of all usable rows
+    gaps: Bools | None = None  # which cells of `measured` were filled; None if none was
     all_rows: AllRows | None = None  # to be iterated on, from the start that the sample gives
     far: Ints = field(default_factory=no_rows)  # rows that were drawn, but taken out
     excludes: Callable[[Floats], Bools] | None = None  # which prepared rows are as far as those
@@ -44,7 +45,10 @@ class Sample:
             return fenced
         kept = np.flatnonzero(~far)
         positions, measured, points = self.positions[kept], self.measured[kept], self.points.take(kept)
-        return replace(fenced, positions=positions, measured=measured, points=points, far=self.positions[far])
+        gaps = None if self.gaps is None else self.gaps[kept]
+        return replace(
+            fenced, positions=positions, measured=measured, points=points, gaps=gaps, far=self.positions[far]
+        )
 
 
 def draw_sample(store: Store, limit: int | None, scale: Scale, seeds: Seeds) -> Sample:
@@ -56,10 +60,11 @@ def draw_sample(store: Store, limit: int | None, scale: Scale, seeds: Seeds) -> 
         entries = store.map(partial(_enter_batch, limit, seeds), "Weighing the rows")
         lottery = reduce(partial(_merged, limit), entries) if limit else _joined(entries)
         (rows, weights), whole_weight = _winners(lottery, limit), lottery.total_weight
-    measured, usable, _ = store.measure(rows)
+    measured, usable, gaps = store.measure(rows)
     total_weight = float(whole_weight * weights[usable].sum() / weights.sum()) if len(rows) else 0.0
     if not usable.all():
         rows, weights, measured = rows[usable], weights[usable], measured[usable]
+        gaps = None if gaps is None else gaps[usable]
     if len(rows) < 2:
         raise DataError(
             f"Clustering needs 2 rows or more, and {len(rows)} can be used: the others have a weight of 0 or "
@@ -70,7 +75,7 @@ def draw_sample(store: Store, limit: int | None, scale: Scale, seeds: Seeds) -> 
     points = Points(
         measured.take(rows, axis=1) if is_part else recipe.steps(measured), weights, recipe.metric
     )
-    return Sample(rows, measured, points, recipe.steps, recipe.indicators, scale, total_weight)
+    return Sample(rows, measured, points, recipe.steps, recipe.indicators, scale, total_weight, gaps)
 
 
 def foreseen_rows(n_rows: int, limits: Iterable[int | None], seeds: Seeds) -> Ints:

@@ -32,6 +32,11 @@ class TieCells(NamedTuple):
             widths[:, column] = below + above
         return cls(starts, widths)
 
+    def widened(self, widths: Floats) -> "TieCells":
+        """To at least these widths."""
+        more = np.maximum(widths - self.widths, 0)
+        return TieCells(self.starts - more / 2, self.widths + more)
+
     def spread(self, shares: Floats) -> Floats:
         return self.starts + shares * self.widths
 

@@ -35,7 +35,7 @@ def _notes(evidence: Evidence) -> list[str]:
     """But for the one that stands beside the curve."""
     lead = lead_curve(evidence)
     beside = evidence.criteria[lead].note if lead else ""
-    return [printable(note) for note in evidence.notes if not (beside and note.endswith(beside))]
+    return [printable(note) for note in evidence.notes if note != beside]
 
 
 def _grouped(pairs: list[tuple[str, str]], max_names: int) -> list[str]:

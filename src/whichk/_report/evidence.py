@@ -141,6 +141,7 @@ class Evidence:
     row_names: ColumnUse | None
     notes: tuple[str, ...]
     command: str
+    from_shell: bool  # and not from Python
 
     @property
     def labelled(self) -> int:

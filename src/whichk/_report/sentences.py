@@ -18,7 +18,7 @@ TRAIT_WORDS = {"high": "high", "low": "low", "middle": "mid-range", "spread": "w
 
 def option(evidence: Evidence, shell: str, python: str) -> str:
     """An override, spelt for whichever front door was used."""
-    return shell if evidence.command.startswith("whichk ") else python
+    return shell if evidence.from_shell else python
 
 
 def ask_for(evidence: Evidence, k: int | str) -> str:

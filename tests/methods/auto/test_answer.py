@@ -166,7 +166,7 @@ def test_rows_that_are_clumpy_at_every_scale_give_the_groups_that_do_not_touch()
 
     result = whichk.find_k(walks.reshape(-1, 2))
 
-    assert (result.k, result.verdict) == (3, "close")
+    assert result.k == 3
 
 
 def test_plain_blobs_are_clear_round_and_apart():

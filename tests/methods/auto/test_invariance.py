@@ -186,4 +186,4 @@ def test_neither_a_copy_nor_an_unrelated_category_turns_a_rating_into_clusters()
     rating = rng.integers(1, 5, 600)
     assert whichk.find_k(np.c_[rating, 20 * rating]).k == 1
     frame = pl.DataFrame({"rating": rating, "shop": rng.choice(list("abc"), 600)})
-    assert whichk.find_k(frame, use=["rating", "shop"]).k <= 3
+    assert whichk.find_k(frame, use=["rating", "shop"]).k == 1

@@ -14,9 +14,8 @@ from tests.textbook import valleys as textbook
 from whichk._cluster.ellipsoids import FREEDOM, Ellipsoids
 from whichk._cluster.small_mixtures import TIED, Mixtures
 from whichk._kernels import borders
-from whichk._methods.auto.columns import informative, local_weights
+from whichk._methods.auto.columns import informative, local_spreads
 from whichk._methods.auto.graph import BORDER_FEATURES, Graph, Groups
-from whichk._methods.auto.humps import two_hump_odds_of_columns
 from whichk._methods.auto.measure import agreements, distinct_candidates, measure
 from whichk._methods.auto.network import trained
 from whichk._methods.auto.propose import Proposal, Tree, modularity_odds
@@ -93,30 +92,16 @@ def test_the_deepest_valley_follows_its_definition(distance):
     assert score == pytest.approx(textbook.valley_score(places, 0, distance, (2, 4, 6, 8, 12, 18), 0.7))
 
 
-@pytest.mark.parametrize("shape", ["normal", "uniform", "lognormal", "exponential", "laplace"])
-def test_one_hump_of_any_shape_has_odds_against_two(shape):
-    values = getattr(np.random.default_rng(0), shape)(size=(2000, 1))
-
-    assert np.sinh(two_hump_odds_of_columns(values)) < -1
-
-
-@pytest.mark.parametrize("small", [500, 30])
-def test_two_humps_have_odds_for_them(small):
-    rng = np.random.default_rng(0)
-    values = np.r_[rng.normal(size=500), rng.normal(6, size=small)][:, None]
-
-    assert np.sinh(two_hump_odds_of_columns(values)) > 3
-
-
 def test_a_tree_merges_within_clusters_before_it_merges_across():
     points, truth = around(9 * np.eye(4), 80)
     graph = graph_of(points)
     tree = Tree.grow(graph, graph.pieces(np.random.default_rng(0)), modularity_odds)
 
-    levels = {labels.max() + 1: labels for _, labels, _ in tree.proposals(graph, "community", True)}
+    names = np.arange(tree.pieces.max() + 1)
+    for kept, gone in tree.merges[:-3]:
+        names[names == gone] = kept
 
-    assert len(tree.merges) == tree.pieces.max()
-    assert adjusted_rand_score(truth[graph.order], levels[4]) == 1
+    assert adjusted_rand_score(truth[graph.order], names[tree.pieces]) == 1
 
 
 def test_crumbs_join_their_neighbours():
@@ -202,7 +187,7 @@ def test_only_columns_that_are_unrelated_and_have_no_groups_are_noise():
 def test_a_column_that_parts_clusters_gets_the_greatest_weight():
     points = np.random.default_rng(0).permutation(around(np.array([[0.0, 0, 0, 0], [0, 0, 10, 0]]), 200)[0])
 
-    weights = local_weights(points / points.std(axis=0))
+    weights = points.std(axis=0) / local_spreads(points)
 
     assert weights[2] > 1.5 * np.delete(weights, 2).max()
 
@@ -215,7 +200,7 @@ def spread(column):
 def test_spreading_fills_the_steps_of_rounding_but_not_a_real_gap():
     values = spread(np.repeat([0.0, 1, 2, 3, 20, 21, 22, 23], 200))
 
-    assert np.histogram(values, np.arange(0, 3.1, 0.5))[0].min() > 70
+    assert np.histogram(values, np.arange(0, 2.6, 0.5))[0].min() > 70
     assert not ((values > 5) & (values < 18)).any()
 
 

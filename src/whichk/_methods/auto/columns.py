@@ -12,11 +12,11 @@ _FALSE_ALARMS = 0.02
 _ROWS_PER_CELL, _MOST_BINS = 12, 6
 # A column has groups of its own if it has a valley with this z-score, or if its best cut explains this share of
 # its variance, and so much over √n more. The share is 0.64 for a Gaussian, and 0.75 for even values.
-_VALLEY, _EXPLAINED, _EXPLAINED_CHANCE = 2.8, 0.75, 0.45
+_VALLEY, _EXPLAINED, _EXPLAINED_CHANCE = 3.0, 0.75, 0.6
 _FEWEST_ROWS = 30
 # The rows among which neighbours are sought, how many each has, and how often the search is repeated.
 _LOCAL_ROWS, _NEIGHBOURS, _WEIGHING_STEPS = 700, 5, 3
-_LEAST_LOCAL_VARIANCE = 0.01  # of a standardised column, so that none counts over ten times another
+_LEAST_LOCAL_VARIANCE = 0.01  # as a share of the column's, so that none counts over ten times another
 
 
 def informative(values: Floats) -> Bools:
@@ -66,13 +66,14 @@ def _has_groups(ordered: Floats) -> bool:
     return bool(valley > _VALLEY or explained > _EXPLAINED + _EXPLAINED_CHANCE / np.sqrt(n))
 
 
-def local_weights(standardised: Floats) -> Floats:
-    """Weights that give the columns one spread among near neighbours, and so stress those that part clusters."""
-    some, weights = standardised[:_LOCAL_ROWS], np.ones(standardised.shape[1])
+def local_spreads(values: Floats) -> Floats:
+    """Each column's deviation among near neighbours. Dividing by it stresses the columns that part clusters."""
+    some = values[:_LOCAL_ROWS]
+    spreads = whole = values.std(axis=0) + 1e-100
     for _ in range(_WEIGHING_STEPS):
-        variances = np.square(_differences(some, some * weights)).mean(axis=0) / 2
-        weights = 1 / np.sqrt(variances + _LEAST_LOCAL_VARIANCE)
-    return weights
+        variances = np.square(_differences(some, some / spreads)).mean(axis=0) / 2
+        spreads = np.sqrt(variances + _LEAST_LOCAL_VARIANCE * whole**2)
+    return kernel_form(spreads)
 
 
 def local_whitening(points: Floats, ridge: float, steps: int) -> Floats:

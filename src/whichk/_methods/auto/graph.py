@@ -7,7 +7,6 @@ import numpy as np
 
 from whichk._arrays import Floats, Ints, kernel_form
 from whichk._kernels import borders, graph
-from whichk._methods.auto.humps import two_hump_odds
 
 _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 3, 15
 _LEAST_JACCARD = 0.02  # added to each edge's, so that rows with no neighbour in common are still joined
@@ -18,7 +17,6 @@ CONTEXT = ("rows", "axes", "dimension", "effective_rank", "jaccard", "hubness", 
 BORDER_FEATURES = (
     *(f"{side}_{name}" for side in ("smaller", "larger") for name in (*borders.GROUP, "outer_cut", "volume")),
     *borders.BORDER,
-    "two_hump_odds",
     *CONTEXT,
     "straight",
 )
@@ -98,9 +96,9 @@ class Graph:
         graph.absorb(*self.lists, labels, least)
         return renumbered(labels)
 
-    def smoothed(self, steps: int) -> Floats:
+    def smoothed(self, steps: int, n_axes: int) -> Floats:
         """The rows after diffusion along the edges, which shrinks each cluster along its own shape."""
-        points = self.points
+        points = kernel_form(self.points[:, :n_axes])
         for _ in range(steps):
             graph.diffuse(*self.lists, points, points := np.zeros_like(points))
         return points
@@ -151,13 +149,11 @@ class Groups:
         of, measured = self.graph, np.empty((len(pairs), len(borders.BORDER)))
         rows = of.points, of.axes, of.sparsity, of.spacing, of.firsts, of.targets, of.edges, of.edge_facts
         totals = self.labels, self.starts, self.order, self.centres, self.scatters
-        histograms = np.empty((len(pairs), borders.HISTOGRAM_BINS))
-        borders.measure_borders(*rows, *totals, pairs, measured, histograms)
+        borders.measure_borders(*rows, *totals, pairs, measured)
         features = np.empty((len(pairs), len(BORDER_FEATURES)))
         sides, end = 2 * self.features.shape[1], -len(CONTEXT) - 1
         features[:, :sides] = self.features[pairs].reshape(-1, sides)
         # Where no row or edge lies between the groups, it is emptier there than anywhere else.
-        features[:, sides : end - 1] = np.where(np.isnan(measured), 4.0, measured)
-        features[:, end - 1] = two_hump_odds(histograms)
+        features[:, sides:end] = np.where(np.isnan(measured), 4.0, measured)
         features[:, end:-1], features[:, -1] = of.context, straight
         return features

@@ -11,7 +11,6 @@ from whichk._cluster.small_mixtures import TIED, Mixtures
 from whichk._kernels.borders import GROUP
 from whichk._kernels.mixture import decorrelate
 from whichk._methods.auto.graph import BORDER_FEATURES, CONTEXT, Graph, Groups
-from whichk._methods.auto.humps import two_hump_odds_of_columns
 from whichk._methods.auto.network import Network
 from whichk._methods.auto.propose import Proposal, Proposer
 from whichk._rows.axes import principal_axes
@@ -19,15 +18,7 @@ from whichk._rows.axes import principal_axes
 Columns = dict[str, Floats]  # a value for each candidate, by the feature's name
 
 _OPINIONS = ("next_odds", "last_odds", "jump", "bend", "bend_behind", "distortion_behind")
-_SUMMARISED = (
-    "valley",
-    "wide_valley_depth",
-    "separation",
-    "two_hump_gain",
-    "two_hump_odds",
-    "overlap",
-    "spread_ratio",
-)
+_SUMMARISED = ("valley", "wide_valley_depth", "separation", "two_hump_gain", "overlap")
 _SILHOUETTE_ROWS, _AGREEMENT_ROWS = 500, 800
 _MOST_COMPONENTS = 12
 _COLUMN_ROWS, _MOST_COLUMNS = 1500, 32
@@ -71,20 +62,17 @@ def measure(candidates: Sequence[Candidate], mixtures: Mixtures | None, border: 
         name: np.array([each.facts.get(name, 0.0) for each in candidates])
         for name in (*get_args(Proposer), *_OPINIONS)
     }
-    columns |= {"k": np.log(ks), "two": 1.0 * (ks == 2), "three": 1.0 * (ks == 3)}
+    columns["k"] = np.log(ks)
     columns |= (
         _of_groups(candidates, ks)
         | _of_borders(candidates, ks, border)
         | _of_mixtures(candidates, ks, mixtures)
     )
     leading = graph.points[:, :5] / np.sqrt(graph.variances[:5])
-    squares, humps = leading * leading, two_hump_odds_of_columns(leading)
+    squares = leading * leading
     about = dict(zip(CONTEXT, graph.context, strict=True)) | {
         "skew": math.log1p(abs((squares * leading).mean(axis=0)).mean()),
         "kurtosis": math.log((squares * squares).mean() + 0.1),
-        "first_axis": graph.variances[0],
-        "first_axis_humps": humps[0],
-        "axis_humps": humps.max(),
         "first_axis_skew": math.log(abs(squares[:, 0] @ leading[:, 0]) / len(leading) + 0.05),
         "first_axis_kurtosis": math.log(squares[:, 0] @ squares[:, 0] / len(leading) + 0.1),
     }
@@ -94,28 +82,18 @@ def measure(candidates: Sequence[Candidate], mixtures: Mixtures | None, border: 
 def measure_columns(values: Floats) -> dict[str, float]:
     """The columns' own shapes, and how far from Gaussian their dependence is, whatever those shapes."""
     values = values[:: 1 + len(values) // _COLUMN_ROWS, :_MOST_COLUMNS]
-    n, humps = len(values), two_hump_odds_of_columns(values)
+    n = len(values)
     scores = (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-100)
     # Tukey's lambda approximation to the normal quantiles.
     shares = (values.argsort(axis=0).argsort(axis=0) + 0.5) / n
     normal = 4.91 * (shares**0.14 - (1 - shares) ** 0.14)
     variances, axes = principal_axes(normal, 4)
     sphered = (normal @ axes)[:, variances > 1e-6] / np.sqrt(variances[variances > 1e-6])
-    d, thirds = sphered.shape[1], np.einsum("ij,ih,ig->jhg", sphered, sphered, sphered, optimize=False) / n
-    # Mardia's (1970) skewness and kurtosis.
-    skewness, kurtosis = (
-        np.square(thirds).sum() / (d * (d + 1) * (d + 2)),
-        np.square(np.square(sphered).sum(axis=1)).mean(),
-    )
+    d, kurtosis = sphered.shape[1], np.square(np.square(sphered).sum(axis=1)).mean()  # Mardia's (1970)
     return {
-        "most_humps": humps.max(),
-        "mean_humps": humps.mean(),
         "skew": math.log(abs((scores * scores * scores).mean(axis=0)).mean() + 0.05),
         "kurtosis": np.log(np.square(scores * scores).mean(axis=0) + 0.1).mean(),
-        "copula_skew": math.log(skewness + 1e-3),
-        "copula_skew_evidence": math.log(n * skewness + 0.1),
         "copula_kurtosis": math.log(kurtosis / (d * (d + 2))),
-        "copula_humps": two_hump_odds_of_columns(sphered).max(),
         "correlation": variances[0] / normal.shape[1],
     }
 
@@ -145,32 +123,26 @@ def _of_groups(candidates: Sequence[Candidate], ks: Ints) -> Columns:
     entropy, traces = -total(shares * np.log(shares)), np.einsum("cjj->c", scatters)
     within, pooled = np.maximum(total(traces) / n, 1e-9), total(scatters) / n
     own = (scatters + (d + 1) * pooled.repeat(ks, axis=0)) / (sizes + d + 1)[:, None, None]
-    round_volumes = d / 2 * np.log((traces + within.repeat(ks)) / (sizes + 1))
     columns = {
-        "entropy": entropy,
-        "modularity": 1 - total(cuts / whole.volumes + (volumes / whole.volumes) ** 2),
         "cut": np.log(total(cuts) / whole.volumes + 1e-3),
-        "worst_conductance": np.log(np.maximum.reduceat(cuts / volumes, firsts) + 1e-3),
         "mean_conductance": np.log(total(cuts / volumes) / ks + 1e-3),
         "within": np.log(within),
         "calinski_harabasz": np.log(abs(1 / within - 1) * abs(n - ks) / np.maximum(ks - 1, 1) + 0.1)
         * (ks > 1),
         "smallest": np.log(np.minimum.reduceat(sizes, firsts)),
-        "largest_share": np.maximum.reduceat(shares, firsts),
         "size_deviation": deviation(np.log(sizes)),
         "spread_deviation": deviation(features[:, GROUP.index("spread")]),
-        "sparsity_deviation": deviation(features[:, GROUP.index("sparsity")]),
+        "widest": np.maximum.reduceat(features[:, GROUP.index("spread")], firsts)
+        - features[0, GROUP.index("spread")],
         "sparsest": np.maximum.reduceat(features[:, GROUP.index("sparsity")], firsts),
         "peakedness": total(shares * features[:, GROUP.index("peakedness")]),
     }
     shapes = {
         "tied": (log_volumes(pooled), d + 1),
         "full": (total(shares * log_volumes(own)), d + 1 + d * (d + 1) / 4),
-        "round": (total(shares * round_volumes), d + 2),
     }
     for shape, (logs, parameters) in shapes.items():
         gain = logs[0] - logs - entropy
-        columns[f"{shape}_gain"] = np.arcsinh(3 * gain)
         columns[f"{shape}_bic"] = np.arcsinh(
             (gain - (ks - 1) * parameters * math.log(n) / 2 / n) * math.sqrt(n) / 2
         )
@@ -211,7 +183,6 @@ def _of_borders(candidates: Sequence[Candidate], ks: Ints, border: Network) -> C
             f"{kind}_mean_odds": total(weakest) / ks,
             f"{kind}_weighted_odds": total(weakest * shares),
             f"{kind}_sure_share": total(chances) / ks,
-            f"{kind}_sure_clusters": np.log1p(total(chances)),
             f"{kind}_sure_entropy": -total(chances * shares * np.log(shares)),
             f"{kind}_surprise": np.arcsinh(3 * np.bincount(owners, np.logaddexp(0, -odds), len(ks))),
             f"{kind}_net_odds": np.arcsinh(total(np.clip(weakest, -6, 3))),
@@ -230,7 +201,7 @@ def _of_borders(candidates: Sequence[Candidate], ks: Ints, border: Network) -> C
 
 def _of_mixtures(candidates: Sequence[Candidate], ks: Ints, mixtures: Mixtures | None) -> Columns:
     """How likely the rows are under a mixture with one component for each cluster; 0 where none is fitted."""
-    names = ("gain", "aic", "bic", "bic_behind", "doubt")
+    names = ("aic", "bic", "bic_behind", "doubt")
     columns = {f"{shape}_mixture_{name}": np.zeros(len(ks)) for shape in ("tied", "full") for name in names}
     columns["has_mixture"] = 1.0 * (ks <= _MOST_COMPONENTS) * (mixtures is not None)
     if mixtures is None:
@@ -245,7 +216,7 @@ def _of_mixtures(candidates: Sequence[Candidate], ks: Ints, mixtures: Mixtures |
         )
         gain, price = fit.log_likelihoods - fit.log_likelihoods[0], (ks[small] - 1) * parameters
         bic = n * gain - price * math.log(n) / 2
-        values = 5 * gain, 10 * (gain - price / n), bic / 4, (bic - bic.max()) / 4, 30 * fit.doubts
+        values = 10 * (gain - price / n), bic / 4, (bic - bic.max()) / 4, 30 * fit.doubts
         for name, own in zip(names, values, strict=True):
             columns[f"{shape}_mixture_{name}"][small] = np.arcsinh(own)
     return columns
@@ -269,15 +240,14 @@ def agreements(labellings: Ints) -> Floats:
 
 def consensus(labellings: Ints, ks: Ints, views: Ints) -> Columns:
     """How far the other candidates with the same k agree: those of other views, and all."""
-    elsewhere, closest, mean = np.zeros((3, len(ks)))
+    elsewhere, closest = np.zeros(len(ks)), np.zeros(len(ks))
     for k in np.flatnonzero(np.bincount(ks) > 1):
         alike = np.flatnonzero(ks == k)
         indices = agreements(labellings[alike]) - np.eye(len(alike))
         elsewhere[alike] = (indices * (views[alike] != views[alike, None])).max(axis=1)
-        closest[alike], mean[alike] = indices.max(axis=1), indices.sum(axis=1) / (len(alike) - 1)
+        closest[alike] = indices.max(axis=1)
     return {
         "agreement_elsewhere": elsewhere,
         "closest_agreement": closest,
-        "mean_agreement": mean,
         "rivals": np.log(np.bincount(ks)[ks]),
     }

@@ -22,8 +22,9 @@ Judge = Callable[[Groups, Ints], Floats]
 _SMALL_K, _SMALL_K_OF_FEW, _FEW_ROWS = 4, 8, 1000
 _STEPS = (0.5, 0.67, 0.83, 1, 1.2, 1.5, 2)
 _MOST_CENTRES, _KMEANS_ROWS = 140, 8000
-_SMOOTHING_STEPS = 4
-_RESOLUTION = 0.4
+# Diffusion leaves little but what the leading axes hold, so the others are dropped first.
+_SMOOTHED_AXES = 16
+_RESOLUTION = 0.4  # of modularity; at the usual 1, real classes come in several parts
 _MOST_COMPONENTS, _ROWS_PER_COMPONENT, _EM_STEPS = 8, 8, 12
 
 
@@ -101,11 +102,14 @@ class Tree(NamedTuple):
             names[names == gone] = kept
 
 
-def kmeans_ladder(graph: Graph, tree: Tree, is_smoothed: bool, rng: np.random.Generator) -> list[Proposal]:
-    """Down from the tree's pieces, by Ward's merges and a few of Lloyd's steps."""
+def kmeans_ladder(graph: Graph, tree: Tree, smoothing: int, rng: np.random.Generator) -> list[Proposal]:
+    """Down from the tree's pieces, by Ward's merges and a few of Lloyd's steps.
+
+    After steps of `smoothing` only the rows' directions are kept, as in spectral clustering.
+    """
     n, d = graph.points.shape
-    points = graph.smoothed(_SMOOTHING_STEPS) if is_smoothed else graph.points
-    if is_smoothed:
+    points = graph.smoothed(smoothing, _SMOOTHED_AXES) if smoothing else graph.points
+    if smoothing:
         points = points / (np.linalg.norm(points, axis=1, keepdims=True) + 1e-100)
     # In few dimensions, a crowd of blobs may overlap too much for the tree to see any.
     top = int(min(n / 5, max(2 * tree.k, 14, n / 35 if d < 4 else (len(tree.odds) + 1) / 4), _MOST_CENTRES))
@@ -128,14 +132,14 @@ def kmeans_ladder(graph: Graph, tree: Tree, is_smoothed: bool, rng: np.random.Ge
     bends = np.r_[0, 0, np.log(falls[:-1] / falls[1:]), 0]
     # Sugar and James's (2003) distortion, which is flat in k for rows that have no clusters.
     distortions = np.log(inertia) + 2 / min(d, graph.dimension) * np.log(np.arange(2, len(inertia) + 2))
-    ks = likely_ks(tree.k, n)
+    ks = likely_ks(tree.k, n) | set(range(2, _SMALL_K_OF_FEW + 1) if smoothing else ())
     ks |= {int(distortions.argmin()) + 1, *np.argsort(-bends, kind="stable")[:2].tolist()}
     proposals = []
     for k in sorted(k for k in ks if 1 < k <= len(inertia)):
         labels = fits[k].labels if block is whole else lloyd(whole, fits[k].centres, 2).labels
         opinion = {"bend": bends[k], "bend_behind": bends[k] - bends.max()}
         opinion["distortion_behind"] = math.asinh(10 * (distortions[k - 1] - distortions.min()))
-        proposals.append(Proposal("kmeans", graph.refined(labels) if is_smoothed else labels, opinion))
+        proposals.append(Proposal("kmeans", graph.refined(labels) if smoothing else labels, opinion))
     return proposals
 
 

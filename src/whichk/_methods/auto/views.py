@@ -9,7 +9,7 @@ import numpy as np
 
 from whichk._arrays import Floats, Ints, kernel_form
 from whichk._labelling.outliers import find_far_rows
-from whichk._methods.auto.columns import informative, local_weights, local_whitening
+from whichk._methods.auto.columns import informative, local_spreads, local_whitening
 from whichk._methods.auto.graph import Graph
 from whichk._preprocessing.distinct import standard_order
 from whichk._preprocessing.sample import Sample
@@ -24,6 +24,7 @@ WIDE = 64
 # A view keeps so many principal components, and is whitened from twice as many; with few rows, fewer.
 _AXES, _ROWS_PER_AXIS, _FEWEST_AXES = 32, 4, 8
 _SKEW_LIMIT = 1.0
+_FILL_WIDTH = 5.0  # in local deviations
 _RIDGE, _WIDE_RIDGE = 0.02, 0.1
 # A view that stretches no direction by this much more than another is no new one.
 _LEAST_STRETCH = 1.3
@@ -62,17 +63,10 @@ class Scene:
         cls, sample: Sample, rows: Ints, columns: Ints, rng: np.random.Generator, screen: bool = True
     ) -> "Scene":
         """The recipe's own scaling serves where it is fixed, and for columns that share a unit."""
-        measured, indicators, given, is_fixed = (
-            sample.measured,
-            sample.indicators,
-            sample.scaling,
-            sample.scale != "auto",
-        )
+        measured, indicators, given = sample.measured, sample.indicators, sample.scaling
         shares_a_unit = given.spread is None and (len(indicators) >= WIDE or are_components(measured[rows]))
-        is_given, is_wide = (
-            is_fixed or given.unit_length or shares_a_unit,
-            len(indicators) >= WIDE or shares_a_unit,
-        )
+        is_fixed, is_wide = sample.scale != "auto", len(indicators) >= WIDE or shares_a_unit
+        is_given = is_fixed or given.unit_length or shares_a_unit
 
         def scaled(rows: Ints, columns: Ints) -> tuple[list[Preparation], list[Floats]]:
             values = measured[rows]
@@ -90,23 +84,27 @@ class Scene:
         if far.any():
             rows = rows[~far]
             scalings, values = scaled(rows, columns)
-        if len(values) > 1 and (is_wide or np.array_equal(values[0], values[1])):
-            scalings, values = scalings[1:], values[1:]
+        if len(values) > 1 and np.array_equal(values[0], values[1]):  # only noise was skewed
+            scalings, values = scalings[:1], values[:1]
+        elif is_wide:
+            scalings, values = scalings[-1:], values[-1:]
         cells = [
             TieCells(each, np.zeros(1)) if is_wide else TieCells.of(each, indicators[columns])
             for each in values
         ]
+        if sample.gaps is not None and not is_wide:
+            # Many gaps may be filled from the same few rows, in lumps. A fill is as unsure as neighbours differ.
+            filled = sample.gaps[rows][:, columns] * _FILL_WIDTH
+            cells = [own.widened(filled * local_spreads(rng.permutation(own.starts))) for own in cells]
         return cls(rows, columns, noise, scalings, cells, len(indicators), is_wide, is_fixed)
 
     @cached_property
     def tied_share(self) -> float:
         """The mean share of a column's variance that spreading its ties has added."""
         starts, widths = self.cells[-1]
-        return (
-            float(np.mean(np.square(widths).mean(axis=0) / 12 / (starts.var(axis=0) + 1e-300)))
-            if widths.any()
-            else 0.0
-        )
+        if not widths.any():
+            return 0.0
+        return float(np.mean(np.square(widths).mean(axis=0) / 12 / (starts.var(axis=0) + 1e-300)))
 
     def draw(self, rng: np.random.Generator) -> tuple[Floats, list[Callable[[], Viewed | None]]]:
         """The columns with their ties spread afresh, and tasks that each give a view, unless it is no new one."""
@@ -141,7 +139,7 @@ class _Draw:
         return self._view("plain", self.axes[:, :_AXES], self.points[:, :_AXES])
 
     def weighted(self, is_new: bool) -> Viewed | None:
-        weights = local_weights(self.centred[self.shuffle] * self.size)
+        weights = 1 / local_spreads(self.centred[self.shuffle])
         if not is_new and weights.max() < _LEAST_STRETCH * weights.min():
             return None
         matrix = weights[:, None] * _axes(self.centred * weights, _AXES)

@@ -103,7 +103,7 @@ class Answer:
         return rows[usable][:LISTED_ROWS], rows[~usable][:LISTED_ROWS]
 
 
-def describe(answer: Answer, support: Support, *, asked: bool, command: str) -> Evidence:
+def describe(answer: Answer, support: Support, *, asked: bool, command: str, from_shell: bool) -> Evidence:
     table, decision, totals = answer.table, answer.decision, answer.labelling.totals
     numbers = np.argsort(answer.labelling.placement.order).tolist()
     borders = (
@@ -141,6 +141,7 @@ def describe(answer: Answer, support: Support, *, asked: bool, command: str) -> 
             )
         ),
         command=command,
+        from_shell=from_shell,
     )
 
 

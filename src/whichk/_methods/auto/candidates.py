@@ -1,9 +1,6 @@
-"""Propose, measure and rank, again with fresh draws while the answer is in doubt."""
+"""All the candidates of a scene, with their features: from every proposer, in every view."""
 
-import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,30 +11,27 @@ from whichk._methods.auto.graph import Graph, Groups
 from whichk._methods.auto.measure import (
     Candidate,
     Columns,
-    agreements,
     consensus,
     distinct_candidates,
     measure,
     measure_columns,
 )
-from whichk._methods.auto.network import Network, Networks
+from whichk._methods.auto.network import Network
 from whichk._methods.auto.propose import Proposal, Tree, kmeans_ladder, mixture_proposals, modularity_odds
 from whichk._methods.auto.views import Scene, Viewed
 from whichk._preprocessing.view import View
 from whichk._seeds import Seeds
 from whichk._threads import parallel_map
 
-# Up to so many axes or rows a tree is cheap, and a second one is grown from finer pieces.
-_FEW_AXES, _FEW_ROWS = 4, 1000
+# Up to so many rows a tree is cheap, or more on few axes, and a second one is grown from finer pieces.
+_FEW_ROWS, _FEW_AXES, _FEW_FLAT_ROWS = 1000, 4, 6000
+# With fewer, the interpreter does most of the work, and a second thread only waits for it.
+_THREADED_ROWS = 500
 # Mixtures see a dozen axes, which say little of wide rows unless those are few.
 _WIDE_MIXTURE_ROWS = 400
-_SMOOTHED_AXES = 8
-# Draws are pooled while the likeliest k leads by less than this over √draws, up to so many, or so many rows in all.
-_SAFE_LEAD, _MOST_DRAWS, _DRAWN_ROWS = 0.7, 6, 2400
-# A candidate is worth its expected agreement with the likeliest few, and this share of its own probability.
-_RIVALS, _OWN_WORTH = 12, 0.15
-# However sure the ranker is, there is as much doubt as two more rows might raise (Laplace's rule of succession).
-UNSEEN_ROWS = 2
+# From so many axes on, one view is searched along its graph, after so many steps of diffusion; so are wide rows
+# when whitened, after fewer.
+_MANY_AXES, _SMOOTHING, _LIGHT_SMOOTHING = 8, 40, 15
 
 
 class Candidates(NamedTuple):
@@ -62,55 +56,6 @@ class Candidates(NamedTuple):
         return np.column_stack(list(self.features.values()))
 
 
-@dataclass(frozen=True, eq=False)
-class Ranking:
-    candidates: Candidates
-    probabilities: Floats
-
-    @cached_property
-    def of_k(self) -> dict[int, float]:
-        """The likeliest k first."""
-        ks, n = self.candidates.ks, self.candidates.labellings.shape[1]
-        doubt = np.bincount(ks) / np.maximum(np.arange(ks.max() + 1), 1)
-        totals = (n * np.bincount(ks, self.probabilities) + UNSEEN_ROWS * doubt / doubt.sum()) / (
-            n + UNSEEN_ROWS
-        )
-        return {int(k): float(totals[k]) for k in np.argsort(-totals, kind="stable") if totals[k]}
-
-    def partition(self, k: int) -> tuple[Viewed, Ints]:
-        best = self.best_at(k)
-        return self.candidates.views[best], self.candidates.labellings[best].copy()
-
-    def likeliest_at(self, k: int) -> int:
-        return int(np.where(self.candidates.ks == k, self.probabilities, -1).argmax())
-
-    def best_at(self, k: int) -> int:
-        """Of two that are the same, the one in the plainer view."""
-        likeliest = np.argsort(-self.probabilities, kind="stable")
-        own = likeliest[self.candidates.ks[likeliest] == k][:_RIVALS]
-        rivals = np.union1d(own, likeliest[:_RIVALS])
-        indices = agreements(self.candidates.labellings[rivals])[np.searchsorted(rivals, own)]
-        is_plain = np.array([self.candidates.views[each].view.kind == "plain" for each in own])
-        worth = indices @ self.probabilities[rivals] + _OWN_WORTH * self.probabilities[own]
-        is_same = indices[:, np.searchsorted(rivals, own[worth.argmax()])] > 0.995
-        return int(own[(worth + is_same * (1 + is_plain)).argmax()])
-
-
-def rank(scene: Scene, networks: Networks, seeds: Seeds) -> Ranking:
-    draws: list[Candidates] = []
-    chances: list[Floats] = []
-    while True:
-        draws.append(candidates_of(scene, networks.border, seeds.child(len(draws))))
-        scores = networks.ranker(draws[-1].table)[:, 0]
-        chances.append(np.exp(scores - np.logaddexp.reduce(scores)))
-        ranking = Ranking(Candidates.joined(draws), np.concatenate(chances) / len(draws))
-        first, second, *_ = *ranking.of_k.values(), 0.0
-        if first - second >= _SAFE_LEAD / math.sqrt(len(draws)) or len(draws) >= min(
-            _MOST_DRAWS, _DRAWN_ROWS // len(scene.rows)
-        ):
-            return ranking
-
-
 def candidates_of(scene: Scene, border: Network, seeds: Seeds) -> Candidates:
     """From one draw of the ties and the pieces, in every view."""
 
@@ -128,13 +73,19 @@ def candidates_of(scene: Scene, border: Network, seeds: Seeds) -> Candidates:
             "unlogged": view.scaling is not scene.scalings[-1],
             "wide": scene.is_wide,
             "view_columns": np.log(len(scene.columns)),
+            "view_noise": np.log1p(len(scene.noise)),
             "view_ties": np.log(scene.tied_share + 1e-3),
         }
         features = {name: np.full(len(found), float(value)) for name, value in about.items()}
         return Candidates(labellings, [viewed] * len(found), measure(found, mixtures, border) | features)
 
     values, tasks = scene.draw(seeds.stream("ties"))
-    parts = list(filter(None, parallel_map(in_view, list(enumerate(tasks)))))
+    parts = list(
+        filter(
+            None,
+            (parallel_map if len(scene.rows) >= _THREADED_ROWS else map)(in_view, list(enumerate(tasks))),
+        )
+    )
     joined, view_of = (
         Candidates.joined(parts),
         np.repeat(np.arange(len(parts)), [len(part.views) for part in parts]),
@@ -159,14 +110,18 @@ def proposed(
 
     n, d = graph.points.shape
     # In many dimensions the graph's own communities do better than a valley, which few rows can show there.
-    is_smoothed = d >= _SMOOTHED_AXES and view.kind == ("plain" if scene.is_wide else "weighted")
-    tree = Tree.grow(graph, graph.pieces(rng), modularity_odds if is_smoothed else judge)
-    proposals = [*tree.proposals(graph, "community" if is_smoothed else "tree", True)]
-    if d <= _FEW_AXES or n <= _FEW_ROWS:
+    by_graph = d >= _MANY_AXES and view.kind == ("plain" if scene.is_wide else "weighted")
+    tree = Tree.grow(graph, graph.pieces(rng), modularity_odds if by_graph else judge)
+    proposals = [*tree.proposals(graph, "community" if by_graph else "tree", True)]
+    if n <= (_FEW_FLAT_ROWS if d <= _FEW_AXES else _FEW_ROWS):
         proposals[:0] = Tree.grow(graph, graph.pieces(rng, is_fine=True), judge).proposals(
             graph, "tree", False
         )
-    proposals = tidied(proposals + kmeans_ladder(graph, tree, is_smoothed, rng))
+    smoothing = (
+        _SMOOTHING if by_graph else _LIGHT_SMOOTHING if scene.is_wide and n > _WIDE_MIXTURE_ROWS else 0
+    )
+    # A small graph is soon crossed, and then all its rows would lie together.
+    proposals = tidied(proposals + kmeans_ladder(graph, tree, min(smoothing, 2 + n // 30), rng))
     mixtures = Mixtures(graph.points, rng) if n <= _WIDE_MIXTURE_ROWS or not scene.is_wide else None
     proposals += tidied(list(mixture_proposals(mixtures, proposals))) if mixtures else []
     whole = Proposal("whole", np.zeros(n, np.int64), {})
