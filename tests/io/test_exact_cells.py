@@ -46,7 +46,10 @@ PANDAS_COLUMNS = {
     "objects": (np.array([10**30 + 1] * (N - 1) + [1.5], object), str(10**30 + 1)),
     "long decimals": ([Decimal("1.5")] + [Decimal("1e-40")] * (N - 1), "1.5"),
     "mixed lists": ([[1, "a"]] * N, '[1,"a"]'),
-    "zone": (pd.date_range("2024-01-01", periods=N, tz="Asia/Tokyo"), "2024-01-01T00:00:00.000000+0900"),
+    "zone": (
+        pd.date_range("2024-01-01", periods=N, tz="Asia/Tokyo", unit="us"),
+        "2024-01-01T00:00:00.000000+0900",
+    ),
     "offset": (pd.date_range("2024-01-01", periods=N, tz=INDIA), "2024-01-01 00:00:00+05:30"),
     "nanoseconds": (pd.to_datetime(np.arange(1, N + 1), unit="ns"), "1970-01-01T00:00:00.000000001"),
     "months": (pd.period_range("2024-01", periods=N, freq="M"), "2024-01"),
@@ -275,3 +278,83 @@ def test_a_result_does_not_follow_later_edits(form, tmp_path, monkeypatch):
 
     assert result.clusters == expected
     assert_array_equal(pl.read_csv(tmp_path / "out.csv")[:, :2], VALUES)
+
+
+RECORDS = FRAME.to_dict("records")
+DOCUMENTS = {
+    "a record on each line": '{"data": [\n' + ",\n".join(map(json.dumps, RECORDS)) + "\n]}",
+    "a column on each line": json.dumps(FRAME.to_dict("list")).replace("], ", "],\n"),
+    "arrays under a key": json.dumps({"title": "Shops", "rows": VALUES.tolist()}),
+    "bare arrays": json.dumps(VALUES.tolist()),
+    "a column of records": json.dumps(FRAME.to_dict("list") | {"shop": [{"name": name} for name in NAMES]}),
+    "columns named like a layout": json.dumps({"columns": list(VALUES[:, 0]), "data": list(VALUES[:, 1])}),
+    "keys like patterns": "\n".join(json.dumps({"*": a, "^mass$": b}) for a, b in VALUES),
+    "empty records": "\n".join(json.dumps(record | {"tags": {}}) for record in RECORDS),
+    "half an emoji": "\n".join(json.dumps(record | {"post": "so \ud83d"}) for record in RECORDS),
+}
+
+
+@pytest.mark.parametrize("layout", DOCUMENTS)
+def test_json_gives_its_rows_however_it_is_laid_out(layout, saved_as, tmp_path):
+    table = load(saved_as(DOCUMENTS[layout]))
+    write_labelled(table, tmp_path / "out.parquet", {"cluster": np.zeros(N, int)})
+
+    assert_array_equal(table.measure().values, VALUES)
+    assert_array_equal(pl.read_parquet(tmp_path / "out.parquet")[:, :2], VALUES)
+
+
+def test_json_arrays_of_unequal_length_are_refused(saved_as):
+    with pytest.raises(DataError, match="differ in length"):
+        load(saved_as("[[1, 2, 3], [4, 5], [6, 7, 8]]"))
+
+
+@pytest.mark.parametrize(
+    ("cells", "first"),
+    [
+        ([[2.5, 2**60 + 1]] * N, f"[2.5,{2**60 + 1}]"),
+        ([{"n": 1}, {"n": [1]}] * (N // 2), '{"n":"1"}'),
+        ([{"n": 7}, None] * (N // 2), '{"n":7}'),
+        ([[1, 2], None, []] * (N // 3), "[1,2]"),
+    ],
+)
+def test_nested_objects_are_not_coerced(cells, first, first_row):
+    table = load(FRAME.assign(extra=cells))
+
+    assert first_row(table)["extra"] == first
+    assert table.cells.chunk.cells["extra"].is_null().to_list() == [cell is None for cell in cells]
+
+
+@pytest.mark.parametrize("form", [list, lambda rows: np.array(rows, object)])
+@pytest.mark.parametrize("ids", [range(2**62 + 1, 2**62 + 1 + N), [f"{row:04}" for row in range(N)]])
+def test_ids_among_python_objects_are_not_made_floats(ids, form, first_row):
+    table = load(form([[each, *row] for each, row in zip(ids, VALUES.tolist(), strict=True)]))
+
+    assert first_row(table)["x0"] == str(ids[0])
+    assert_array_equal(table.measure().values, VALUES)
+
+
+@pytest.mark.parametrize(
+    ("cells", "first"),
+    [
+        (pa.array([[0]] * N, pa.list_(pa.timestamp("s", "+05:30"))), '["1970-01-01 05:30:00+05:30"]'),
+        (pa.array([[Decimal(10**45)]] * N, pa.list_(pa.decimal256(50, 0))), f'["{10**45}"]'),
+        (pa.RunEndEncodedArray.from_arrays([N], ["same"]), "same"),
+    ],
+)
+def test_arrow_types_that_polars_lacks_are_read(cells, first, first_row, tmp_path):
+    table = load(pa.table({"height": VALUES[:, 0], "mass": VALUES[:, 1], "extra": cells}))
+    write_labelled(table, tmp_path / "out.parquet", {"cluster": np.zeros(N, int)})
+
+    assert first_row(table)["extra"] == first
+    assert pl.read_parquet(tmp_path / "out.parquet")["extra"][0] == first
+
+
+@pytest.mark.parametrize("mark", ["¹", " ²⁾", " E", " (est.)", "\xa0e"])
+def test_a_footnote_is_neither_a_digit_nor_a_unit(mark, saved_as):
+    counts = 1000 + np.arange(N) * 37 % 101 * 11
+    cells = [f"{count}{mark * (row % 4 == 1)}" for row, count in enumerate(counts)]
+
+    table = load(saved_as(FRAME.assign(staff=cells).to_csv(index=False)))
+
+    assert_array_equal(table.numbers("staff"), counts)
+    assert table.columns[2].unit == ""

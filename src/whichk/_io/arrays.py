@@ -12,6 +12,7 @@ import numpy as np
 from whichk._errors import DataError
 from whichk._io.chunk import COMPLEX, Chunk, Piece, Pieces, piece_rows, spans
 from whichk._io.files import Content, File, damaged
+from whichk._io.limits import EXACT_WHOLE
 
 _FRAME_TRAITS = ("columns", "to_frame", "__arrow_c_stream__", "collect_schema")
 
@@ -97,7 +98,19 @@ def _as_matrix(data: Any) -> Any:
         raise DataError(
             f"The array has shape {matrix.shape}, but needs one row for each item. Try X.reshape(len(X), -1)."
         )
-    if matrix.dtype.kind == "O":
-        with suppress(TypeError, ValueError):  # otherwise there are words among the numbers
-            matrix = matrix.astype(np.float64)
+    if matrix.dtype.kind == "O" or (matrix.dtype.kind == "f" and isinstance(data, list | tuple)):
+        matrix = _exact_floats(matrix, data)
     return matrix[:, None] if matrix.ndim == 1 and not matrix.dtype.names else matrix
+
+
+def _exact_floats(matrix: Any, given: Any) -> Any:
+    """Python's objects as floats; or as they were given, if any is text or has more digits than a float."""
+    with suppress(TypeError, ValueError, OverflowError):
+        floats = matrix.astype(np.float64, copy=False)
+        if matrix.dtype.kind == "O" or (np.abs(floats) >= EXACT_WHOLE).any():
+            matrix = np.asarray(given, object)
+            long = matrix[np.abs(floats) >= EXACT_WHOLE]
+            if str in set(map(type, matrix.flat)) or not all(isinstance(each, float) for each in long):
+                return matrix
+        return floats
+    return matrix

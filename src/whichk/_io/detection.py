@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from whichk._io.chunk import CellFormat
+from whichk._io.limits import EXACT_WHOLE
 from whichk._io.notation import (
     DATE,
     FOOTNOTE,
@@ -19,7 +20,6 @@ from whichk._io.notation import (
 EXAMINED_CELLS, FEWEST_EACH, MOST_EACH = 40_000, 20, 500
 NUMBER_SHARE = 0.8  # of the filled cells; the rest are then taken for slips, and named
 FEW_SLIPS, STRICT_SHARE = 8, 0.9
-EXACT_WHOLE = 2**53  # a float holds every whole number up to here
 TOP_RATING, MOST_LABELS = 10, 5
 
 

@@ -6,11 +6,11 @@ What no polars type holds exactly becomes text.
 import json
 import os
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from decimal import Decimal
-from itertools import count
+from itertools import accumulate, count
 from threading import RLock
 from typing import Any
 
@@ -19,21 +19,15 @@ import polars as pl
 
 from whichk._errors import DataError
 from whichk._io.chunk import COMPLEX, Chunk, tidy_names
-from whichk._io.detection import EXACT_WHOLE
-from whichk._io.limits import check_width, claim_polars
+from whichk._io.limits import EXACT_WHOLE, check_width, claim_polars
 
 DECIMAL_DIGITS = 38  # the most that polars holds
-_OFFSET = r"[-+][0-9]{2}:[0-9]{2}"
+_OFFSET = r"[-+][0-9]{2}:?[0-9]{2}"
 _ANY_ZONE, _zone_lock = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR", RLock()
-_PERIOD_UNITS = {
-    "Y-DEC": "Y",
-    "A-DEC": "Y",
-    "M": "M",
-    "D": "D",
-    "h": "h",
-    "min": "m",
-    "s": "s",
-}  # pandas to NumPy
+# From pandas' names to NumPy's.
+_PERIOD_UNITS = {"Y-DEC": "Y", "A-DEC": "Y", "M": "M", "D": "D", "h": "h", "min": "m", "s": "s"}
+
+Labelled = tuple[Any, pl.Series]  # a column under its label, of any type
 
 
 def read_frame(data: Any) -> Chunk:
@@ -41,9 +35,9 @@ def read_frame(data: Any) -> Chunk:
     if isinstance(data, pl.DataFrame | pl.LazyFrame | pl.Series):
         return stored_chunk((data.to_frame() if isinstance(data, pl.Series) else data).lazy().collect())
     if isinstance(data, dict):
-        return chunk_of_columns(list(map(str, data)), list(map(_of_values, data.values())))
+        return chunk_of_columns((label, _of_values(values)) for label, values in data.items())
     if isinstance(data, np.ndarray):
-        return _read_array(data)
+        return _read_array(data.ravel() if data.dtype.names else data)
     import narwhals as nw
 
     if nw.dependencies.is_pandas_like_series(data):
@@ -51,49 +45,58 @@ def read_frame(data: Any) -> Chunk:
     if nw.dependencies.is_pandas_like_dataframe(data):
         return _read_pandas(data)
     schema = getattr(data, "schema", None)
-    if nw.dependencies.is_pyarrow_table(data):
-        for position, field in enumerate(data.schema):
-            if str(field.type).startswith("decimal256"):
-                data = data.set_column(position, field.name, data.column(position).cast("string"))
     with fixed_offsets_allowed(str(schema).encode()):
-        try:
-            frame = nw.from_native(data).lazy().collect().to_polars()
-        except TypeError:
-            if not hasattr(data, "__arrow_c_stream__"):
-                raise DataError(
-                    f"Cannot cluster a {type(data).__name__}. Give a path, an array or a data frame."
-                ) from None
+        frame: Iterable[pl.Series]
+        if nw.dependencies.is_pyarrow_table(data):
+            frame = map(_of_arrow, data.column_names, data.columns)
+        elif hasattr(data, "__arrow_c_stream__"):
             frame = pl.DataFrame(data)
+        elif (other := nw.from_native(data, pass_through=True)) is not data or hasattr(data, "to_native"):
+            frame = other.lazy().collect().to_polars()
+        else:
+            raise DataError(f"Cannot cluster a {type(data).__name__}. Give a path, an array or a data frame.")
         return stored_chunk(frame, getattr(schema, "pandas_metadata", None))
 
 
-def chunk_of_columns(headings: list[str], columns: list[pl.Series]) -> Chunk:
-    if len({len(column) for column in columns}) > 1:
+def chunk_of_columns(
+    columns: Iterable[Labelled], index: Iterable[Labelled] = (), categories: Iterable[Any] = ()
+) -> Chunk:
+    """An index is kept if it has a label or holds words; other numbers are only what is left of positions."""
+    kept = [
+        ("index" if label is None else label, level)
+        for label, level in index
+        if label is not None or not level.dtype.is_numeric()
+    ]
+    every, declared = [*columns, *kept], set(map(_heading, categories))
+    if len({len(column) for _, column in every}) > 1:
         raise DataError("The columns differ in length. Give every column a value or a gap for each row.")
-    return Chunk(pl.DataFrame(dict(zip(tidy_names(headings), columns, strict=True))), tuple(headings))
+    headings = tuple(_heading(label) for label, _ in every)
+    names = dict(zip(tidy_names(headings), headings, strict=True))
+    return Chunk(
+        pl.DataFrame({name: column for name, (_, column) in zip(names, every, strict=True)}),
+        headings,
+        categories=frozenset(name for name, heading in names.items() if heading in declared),
+        n_index=len(kept),
+    )
 
 
-def stored_chunk(frame: pl.DataFrame, pandas: dict[str, Any] | None = None, start: int = 0) -> Chunk:
+def _heading(label: Any) -> str:
+    return " ".join(map(str, label)) if isinstance(label, tuple | list) else str(label)
+
+
+def stored_chunk(frame: Iterable[pl.Series], pandas: dict[str, Any] | None = None, start: int = 0) -> Chunk:
     """From a format that stores names and types. What `pandas` noted makes it the frame that was saved."""
     described = {each.get("field_name"): each for each in pandas.get("columns", [])} if pandas else {}
-    columns = {each.name: _plain(each, described.get(each.name, {}).get("numpy_type", "")) for each in frame}
-    index = []
-    for level in pandas.get("index_columns", []) if pandas else []:
-        if isinstance(level, dict):  # a range, which is not stored
-            numbers = level["start"] + level["step"] * (start + np.arange(len(frame)))
-            index += [pl.Series(str(level["name"]), numbers)] if level["name"] is not None else []
-        elif level in columns and level.startswith("__") and level.endswith("__"):  # it had no name
-            unnamed = columns.pop(level)
-            index += [] if unnamed.dtype.is_numeric() else [unnamed.alias("index")]
-        elif level in columns:
-            index.append(columns.pop(level))
-    every = [*columns.values(), *index]
-    chunk = chunk_of_columns([column.name for column in every], every)
-    declared = {name for name, each in described.items() if each.get("pandas_type") == "categorical"}
-    categories = {
-        name for name, heading in zip(chunk.names, chunk.headings, strict=True) if heading in declared
-    }
-    return replace(chunk, categories=frozenset(categories), n_index=len(index))
+    columns = [(each.name, _plain(each, described.get(each.name, {}).get("numpy_type"))) for each in frame]
+    levels, stored, index = pandas.get("index_columns", []) if pandas else [], dict(columns), []
+    for level in levels:
+        if isinstance(level, dict) and columns:  # a range, which is not stored
+            numbers = level["start"] + level["step"] * (start + np.arange(len(columns[0][1])))
+            index.append((level["name"], pl.Series(numbers)))
+        elif isinstance(level, str) and level in stored:
+            index.append((None if re.fullmatch("__.*__", level) else level, stored[level]))
+    declared = (name for name, each in described.items() if each.get("pandas_type") == "categorical")
+    return chunk_of_columns((each for each in columns if each[0] not in levels), index, declared)
 
 
 @contextmanager
@@ -112,39 +115,63 @@ def fixed_offsets_allowed(schema: bytes) -> Iterator[None]:
 
 
 def columns_of_records(records: list[Any], name: str) -> dict[str, pl.Series]:
-    objects = [record if isinstance(record, dict) else {"column": record} for record in records]
+    """A record is a dict; or a list, or one value, whose columns are then numbered."""
+    if len({len(record) for record in records if isinstance(record, list)}) > 1:
+        raise DataError(
+            f"The rows of {name} differ in length. Give each the same columns, with null for gaps."
+        )
+    objects = [record if isinstance(record, dict) else _numbered(record) for record in records]
     keys = dict.fromkeys(key for record in objects for key in record)
     check_width(len(keys), name)
-    return {str(key): series_of([record.get(key) for record in objects]) for key in keys}
+    return {_text(key): series_of([record.get(key) for record in objects]) for key in keys}
+
+
+def _numbered(cells: Any) -> dict[str, Any]:
+    return {f"column_{j}": cell for j, cell in enumerate(cells if isinstance(cells, list) else [cells], 1)}
 
 
 def series_of(items: list[Any]) -> pl.Series:
     """Python objects, with None for a gap. Those of mixed types, such as numbers and "?", become their text."""
+    series = _typed_series(items)
+    return _text_series(items) if series is None else series
+
+
+def _typed_series(items: list[Any]) -> pl.Series | None:
+    """None unless one type holds them all exactly. polars' own inference would round or coerce the odd ones."""
     filled = [item for item in items if item is not None]
-    with suppress(TypeError, ValueError, OverflowError, RuntimeError, pl.exceptions.PolarsError):
-        series = _typed_series(items, filled)
-        if series is not None and series.dtype != pl.Object and series.count() == len(filled):
-            return series
-    return _text_series(items)
-
-
-def _typed_series(items: list[Any], filled: list[Any]) -> pl.Series | None:
     kinds = set(map(type, filled))
-    if kinds and kinds <= {dict, list, tuple, np.ndarray}:
-        items = [item.tolist() if type(item) is np.ndarray else item for item in items]
-        series = pl.DataFrame(
-            [{"": item} for item in items], infer_schema_length=None, strict=False
-        ).to_series()
-        return None if series.dtype == pl.List(pl.String) and series.to_list() != items else series
-    if kinds == {int, float} and all(abs(item) < EXACT_WHOLE for item in filled if type(item) is int):
-        return pl.Series(items, dtype=pl.Float64, strict=False)
-    if kinds == {Decimal}:
-        places = max(0, *(-item.as_tuple().exponent for item in filled))
-        if places + max(0, *(item.adjusted() + 1 for item in filled)) > DECIMAL_DIGITS:
-            return None
-    if len(kinds) > 1 or any(getattr(item, "tzinfo", None) for item in filled):
+    with suppress(TypeError, ValueError, OverflowError, RuntimeError, pl.exceptions.PolarsError):
+        if kinds == {dict} and (fields := columns_of_records(filled, "A nested record")):
+            places = accumulate(item is not None for item in items)
+            rows = [None if item is None else place - 1 for item, place in zip(items, places, strict=True)]
+            return pl.DataFrame(fields).to_struct().gather(pl.Series(rows))
+        if kinds and kinds <= {list, tuple, np.ndarray}:
+            return _list_series([item.tolist() if type(item) is np.ndarray else item for item in items])
+        if kinds == {int, float} and all(abs(item) < EXACT_WHOLE for item in filled if type(item) is int):
+            return pl.Series(items, dtype=pl.Float64, strict=False)
+        if kinds == {Decimal}:
+            places_after = max(0, *(-item.as_tuple().exponent for item in filled))
+            if places_after + max(0, *(item.adjusted() + 1 for item in filled)) > DECIMAL_DIGITS:
+                return None
+        if (
+            len(kinds) <= 1
+            and dict not in kinds
+            and not any(getattr(item, "tzinfo", None) for item in filled)
+        ):
+            series = pl.Series(items, dtype=pl.Int64 if kinds == {int} else None)
+            return series if series.dtype != pl.Object and series.count() == len(filled) else None
+    return None
+
+
+def _list_series(lists: list[Any]) -> pl.Series | None:
+    if (values := _typed_series([value for each in lists for value in each or ()])) is None:
         return None
-    return pl.Series(items, dtype=pl.Int64 if kinds == {int} else None)
+    starts = accumulate((len(each or ()) for each in lists), initial=0)
+    slices = [
+        None if each is None else values.slice(start, len(each))
+        for each, start in zip(lists, starts, strict=False)
+    ]
+    return pl.Series(slices, dtype=pl.List(values.dtype))
 
 
 def as_text(column: pl.Series) -> pl.Series:
@@ -155,11 +182,7 @@ def as_text(column: pl.Series) -> pl.Series:
         return column.dt.to_string("%T%.f" if column.dtype == pl.Time else None)
     if not column.dtype.is_nested():
         return column.cast(pl.String)
-    if isinstance(column.dtype, pl.List | pl.Array) and column.dtype.inner in (
-        pl.Float64,
-        pl.Float32,
-        pl.Int64,
-    ):
+    if getattr(column.dtype, "inner", None) in (pl.Float64, pl.Float32, pl.Int64):
         cells = column.cast(pl.List(pl.String)).list.eval(pl.element().fill_null("null"))
         return ("[" + cells.list.join(",") + "]").alias(column.name)  # vectors may be too many for Python
     return _text_series(column.to_list()).alias(column.name)
@@ -182,8 +205,7 @@ def _parts(column: pl.Series, like: Container[str] | None) -> list[pl.Series]:
     if isinstance(dtype, pl.Struct):
         fields = (field.alias(f"{name}.{field.name}") for field in column.struct.unnest())
         return [part for field in fields for part in _parts(field, like)]
-    is_list = isinstance(dtype, pl.List | pl.Array) and (dtype.inner.is_numeric() or name == "column")
-    if is_list and name not in (like or ()):
+    if isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_numeric() and name not in (like or ()):
         lists = column.arr.to_list() if isinstance(dtype, pl.Array) else column
         lengths = set(lists.list.len().drop_nulls().unique())
         if like is not None:
@@ -191,7 +213,7 @@ def _parts(column: pl.Series, like: Container[str] | None) -> list[pl.Series]:
         if len(lengths) == 1 and (width := lengths.pop()):
             check_width(width, f"Column {name!r}")
             spread = lists.list.to_struct(fields=[f"{name}_{j + 1}" for j in range(width)])
-            return [part for field in spread.struct.unnest() for part in _parts(field, like)]
+            return spread.struct.unnest().get_columns()
     return [column if dtype.is_numeric() or dtype.is_temporal() else as_text(column)]
 
 
@@ -200,13 +222,15 @@ def _text_series(items: list[Any]) -> pl.Series:
 
 
 def _text(item: Any) -> str:
-    if isinstance(item, dict | list):
+    item = item.tolist() if isinstance(item, np.ndarray) else item
+    if isinstance(item, dict | list | tuple):
         with suppress(TypeError):  # a key that JSON does not allow
-            return json.dumps(item, default=_text, ensure_ascii=False, separators=(",", ":"))
-    return item.hex() if isinstance(item, bytes) else str(item)
+            item = json.dumps(item, default=_text, ensure_ascii=False, separators=(",", ":"))
+    # Half of a surrogate pair, as in text that was cut inside an emoji, has no UTF-8.
+    return item.hex() if isinstance(item, bytes) else str(item).encode(errors="backslashreplace").decode()
 
 
-def _plain(column: pl.Series, pandas_type: str = "") -> pl.Series:
+def _plain(column: pl.Series, pandas_type: str | None = None) -> pl.Series:
     """Without the types that polars can hold but not work with."""
     dtype: Any = column.dtype
     if dtype == pl.Object:
@@ -216,11 +240,11 @@ def _plain(column: pl.Series, pandas_type: str = "") -> pl.Series:
         return _periods(column, period[1])
     if re.fullmatch(_OFFSET, zone := getattr(dtype, "time_zone", None) or ""):
         return _at_offset(column.to_physical().cast(pl.Datetime(dtype.time_unit)), zone)
-    return column
+    return as_text(column) if re.search(f"time_zone='{_OFFSET}", str(dtype)) else column
 
 
 def _at_offset(universal: pl.Series, zone: str) -> pl.Series:
-    local = universal.dt.offset_by(f"{zone[0].strip('+')}{zone[1:3]}h{zone[4:]}m")
+    local = universal.dt.offset_by(f"{zone[0].strip('+')}{zone[1:3]}h{zone[-2:]}m")
     return local.dt.to_string("%Y-%m-%d %H:%M:%S%.f") + zone
 
 
@@ -242,24 +266,21 @@ def _periods(ordinals: pl.Series, frequency: str) -> pl.Series:
 def _read_pandas(data: Any) -> Chunk:
     """A column at a time: polars' own conversion needs pyarrow, and distinct names."""
     check_width(data.shape[1], "The frame")
-    headings = [
-        " ".join(map(str, label)) if isinstance(label, tuple) else str(label) for label in data.columns
-    ]
-    # An index that has a name or holds words is kept; other numbers are only what is left of the positions.
-    levels = [data.index.get_level_values(j) for j in range(data.index.nlevels)]
-    index = [level for level in levels if level.name is not None or level.dtype.kind in "OMU"]
-    columns = [*(column for _, column in data.items()), *index]
+    levels = map(data.index.get_level_values, range(data.index.nlevels))
     chunk = chunk_of_columns(
-        headings + ["index" if level.name is None else str(level.name) for level in index],
-        [_of_pandas(column.array) for column in columns],
+        ((label, _of_pandas(column.array)) for label, column in data.items()),
+        ((level.name, _of_pandas(level.array)) for level in levels),
+        (label for label, dtype in data.dtypes.items() if dtype.name == "category"),
     )
-    declared = [
-        name for name, column in zip(chunk.names, columns, strict=True) if column.dtype.name == "category"
-    ]
-    numbered = all(isinstance(label, int) for label in data.columns)
-    return replace(
-        chunk, headings=() if numbered else chunk.headings, categories=frozenset(declared), n_index=len(index)
-    )
+    return replace(chunk, headings=()) if all(isinstance(label, int) for label in data.columns) else chunk
+
+
+def _of_arrow(name: str, column: Any) -> pl.Series:
+    """A type that polars lacks goes by way of Python's objects. At decimal256 it would panic."""
+    if "decimal256" not in str(column.type):
+        with suppress(pl.exceptions.PolarsError):
+            return pl.Series(column).alias(name)
+    return series_of(column.to_pylist()).alias(name)
 
 
 def _of_pandas(array: Any) -> pl.Series:
@@ -274,8 +295,9 @@ def _of_pandas(array: Any) -> pl.Series:
             universal = _of_numpy(array.to_numpy(plain or dtype.base, na_value=np.datetime64("NaT")))
             return universal.dt.replace_time_zone("UTC").dt.convert_time_zone(str(zone))
     elif plain is not None and plain.kind in "biufc":
-        values = array.to_numpy(plain, na_value=plain.type(0)) if gaps.any() else array.to_numpy(plain)
-        return _of_numpy(values).set(pl.Series(gaps), None) if gaps.any() else _of_numpy(values)
+        if not gaps.any():
+            return _of_numpy(array.to_numpy(plain))
+        return _of_numpy(array.to_numpy(plain, na_value=plain.type(0))).set(pl.Series(gaps), None)
     elif dtype.kind in "Mm" and not str(dtype).startswith("date3"):
         return _of_numpy(array.to_numpy(plain))
     items = array.to_numpy(object) if hasattr(array, "to_numpy") else np.asarray(array, object)
@@ -284,12 +306,11 @@ def _of_pandas(array: Any) -> pl.Series:
 
 def _read_array(array: Any) -> Chunk:
     if names := array.dtype.names:
-        return chunk_of_columns(list(names), [_of_numpy(array[name].ravel()) for name in names])
+        return chunk_of_columns((name, _of_numpy(array[name])) for name in names)
     if array.size and isinstance(array.flat[0], dict):
-        columns = columns_of_records(array.ravel().tolist(), "The table")
-        return chunk_of_columns(list(columns), list(columns.values()))
+        return chunk_of_columns(columns_of_records(array.ravel().tolist(), "The table").items())
     check_width(array.shape[1], "The array")
-    chunk = chunk_of_columns([f"x{j}" for j in range(array.shape[1])], list(map(_of_numpy, array.T)))
+    chunk = chunk_of_columns((f"x{j}", _of_numpy(column)) for j, column in enumerate(array.T))
     # NumPy makes text of every cell of nested lists that hold a word.
     return replace(chunk, headings=(), untyped=frozenset(chunk.names if array.dtype.kind == "U" else ()))
 

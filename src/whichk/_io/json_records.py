@@ -12,11 +12,10 @@ import polars as pl
 from whichk._arrays import Ints
 from whichk._errors import DataError
 from whichk._io.chunk import Chunk
-from whichk._io.detection import EXACT_WHOLE
 from whichk._io.files import BLOCK_BYTES, Content, damaged, decoded
-from whichk._io.frames import chunk_of_columns, columns_of_records, read_frame, series_of
+from whichk._io.frames import Labelled, chunk_of_columns, columns_of_records, read_frame, series_of
 from whichk._io.layout import check_line_lengths
-from whichk._io.limits import MAX_LINE_BYTES, check_width
+from whichk._io.limits import EXACT_WHOLE, MAX_LINE_BYTES, check_width
 
 PARSED_BYTES = 2**22  # parsing takes several times the text's size, so it is done a block at a time
 MANY_KEYS = 2_000  # polars takes minutes over very many different ones
@@ -24,9 +23,7 @@ _COMMENT = r"[ \t]*(?://|```|#).*"
 
 
 def read_json(source: Content) -> Chunk:
-    head = source.data[: 2 * MAX_LINE_BYTES].decode(errors="ignore").removeprefix("\ufeff")
-    lines = [line.strip() for line in re.sub(f"(?m)^{_COMMENT}", "", head).strip().split("\n", 1)]
-    if len(lines) == 1 or re.match(r"\[\s*(?:$|\{)|\[\s*\[|\{$", lines[0]):
+    if not _has_lines(source):
         text = re.sub(f"(?m)^{_COMMENT}", "", decoded(source.data[:], source.name))
         return _of_document(_loaded(text, source.name, 1), source.name)
     frames, numbers, first_line = [], [], 1
@@ -45,13 +42,22 @@ def read_json(source: Content) -> Chunk:
     return replace(read_frame(whole), lines=np.concatenate(numbers))
 
 
+def _has_lines(source: Content) -> bool:
+    """Whether the first line is a whole value, and more follow."""
+    head = source.data[: 2 * MAX_LINE_BYTES].decode(errors="ignore").removeprefix("\ufeff")
+    first, _, rest = re.sub(f"(?m)^{_COMMENT}", "", head).strip().partition("\n")
+    with suppress(DataError):
+        return bool(rest) and _loaded(first.strip(" \t\r,"), source.name, 1) is not None
+    return False
+
+
 def _parse_lines(block: bytes, name: str, first_line: int) -> tuple[pl.DataFrame, Ints]:
     """By polars where that is exact, and otherwise by Python, which also names the place of a fault."""
     check_line_lengths(block, name)
     if len(set(re.findall(rb'"([^"]*)"\s*:', block[: BLOCK_BYTES // 4]))) < MANY_KEYS:
         with suppress(pl.exceptions.PolarsError, RuntimeError):
             frame = pl.read_ndjson(block, infer_schema_length=None)
-            if len(frame) == block.rstrip().count(b"\n") + 1 and not any(map(_may_be_rounded, frame)):
+            if len(frame) == block.rstrip().count(b"\n") + 1 and not any(map(_may_be_changed, frame)):
                 return frame, first_line + np.arange(len(frame))
     lines = enumerate(
         (line.strip(" \t\r,") for line in decoded(block, name, first_line).split("\n")), first_line
@@ -60,41 +66,36 @@ def _parse_lines(block: bytes, name: str, first_line: int) -> tuple[pl.DataFrame
     return pl.DataFrame(columns_of_records(list(records.values()), name)), np.array(list(records), np.int64)
 
 
-def _may_be_rounded(column: pl.Series) -> bool:
+def _may_be_changed(column: pl.Series) -> bool:
+    column = column.alias("")  # polars would take a key such as * for a pattern
     if isinstance(column.dtype, pl.Struct):
-        return any(map(_may_be_rounded, column.struct.unnest()))
+        return not column.dtype.fields or any(map(_may_be_changed, column.struct.unnest()))
     if column.dtype.is_nested():
-        return _may_be_rounded(column.explode(empty_as_null=False))
+        return _may_be_changed(column.explode(empty_as_null=False))
     if column.dtype == pl.Float64:
         return bool((column.abs() >= EXACT_WHOLE).any())
     return column.dtype.is_numeric() and column.dtype != pl.Int64
 
 
 def _of_document(content: Any, name: str) -> Chunk:
-    index: dict[str, list[Any]] = {}
     if isinstance(content, list):
-        columns = columns_of_records(content, name)
-    elif {"columns", "data"} <= content.keys() and _are(list, [content["columns"], content["data"]]):
-        headings, rows = content["columns"], content["data"]
-        if not _are(list, rows) or any(len(row) != len(headings) for row in rows):
+        return chunk_of_columns(columns_of_records(content, name).items())
+    parts = list(content.values())
+    tables = [part for part in parts if isinstance(part, list) and _are(dict | list, part[:1])]
+    if isinstance(headings := content.get("columns"), list) and content.get("data") in tables:
+        cells = columns_of_records(content["data"], name).values()
+        if len(cells) != len(headings):
             raise DataError(f"The rows of {name} differ in length from its list of columns. Export it again.")
-        cells = [series_of([row[j] for row in rows]) for j in range(len(headings))]
-        return _with_index(headings, cells, content.get("index"))
-    elif tables := [part for part in content.values() if isinstance(part, list) and _are(dict, part[:1])]:
-        columns = columns_of_records(max(tables, key=len), name)  # under a key, such as {"data": [...]}
-        keys = content["schema"].get("primaryKey", []) if _are(dict, [content.get("schema")]) else []
-        index = {key: columns.pop(key).to_list() for key in keys if key in columns}
-        named = {
-            key: series_of(values) for key, values in index.items() if key != "index" or not _counts(values)
-        }
-        return replace(read_frame(pl.DataFrame(columns | named)), n_index=len(named))
-    elif _are(list, list(content.values())):
-        return chunk_of_columns(list(content), list(map(series_of, content.values())))
-    elif _are(dict, list(content.values())):
+        return chunk_of_columns(zip(headings, cells, strict=True), _index(content.get("index")))
+    if _are(dict, parts):
         return _of_nested_objects(content, name)
-    else:
-        columns = columns_of_records([content], name)
-    return chunk_of_columns(list(columns), list(columns.values()))
+    if _are(list, parts) and (not tables or (len(tables) < len(parts) and len(set(map(len, parts))) == 1)):
+        return chunk_of_columns(zip(content, map(series_of, parts), strict=True))
+    # The rows are under a key, such as {"data": [...]}, and pandas' schema may say which are the index.
+    columns = columns_of_records(max(tables, key=len, default=[content]), name)
+    keys = content["schema"].get("primaryKey", []) if isinstance(content.get("schema"), dict) else []
+    index = [(None if key == "index" else key, columns.pop(key)) for key in keys if key in columns]
+    return chunk_of_columns(columns.items(), index)
 
 
 def _of_nested_objects(content: dict[str, dict[str, Any]], name: str) -> Chunk:
@@ -111,26 +112,22 @@ def _of_nested_objects(content: dict[str, dict[str, Any]], name: str) -> Chunk:
     headings, columns, index = (
         (inner, by_inner, list(content)) if has_rows else (list(content), by_outer, inner)
     )
-    chunk = _with_index(headings, list(map(series_of, columns)), index)
+    chunk = chunk_of_columns(zip(headings, map(series_of, columns), strict=True), _index(index))
     if outer_mixes != inner_mixes or (_counts(index) and not _counts(headings)):
         return chunk
     keys = "outer" if has_rows else "inner"
     return replace(chunk, notes=(f"Each {keys} key is taken to name a row. If not, save it as records.",))
 
 
-def _with_index(headings: list[Any], columns: list[pl.Series], index: Any) -> Chunk:
-    """As in a pandas frame, an index of bare numbers is only what is left of the rows' positions."""
-    names = [" ".join(map(str, each)) if isinstance(each, list) else str(each) for each in headings]
-    if not isinstance(index, list) or _counts(index):
-        return chunk_of_columns(names, columns)
-    return replace(chunk_of_columns([*names, "index"], [*columns, series_of(index)]), n_index=1)
+def _index(keys: Any) -> list[Labelled]:
+    return [("index", series_of(keys))] if isinstance(keys, list) and not _counts(keys) else []
 
 
 def _counts(keys: list[Any]) -> bool:
     return all(re.fullmatch("0|[1-9][0-9]{0,8}", str(key)) for key in keys)
 
 
-def _are(kind: type, values: list[Any]) -> bool:
+def _are(kind: Any, values: list[Any]) -> bool:
     return bool(values) and all(isinstance(value, kind) for value in values)
 
 

@@ -12,6 +12,7 @@ MAX_INDICATORS = 1_000  # one-hot columns, over all the categories that are clus
 MAX_EXPANSION = 200  # tables shrink 3 to 30 times; gzip's ceiling, which bombs reach, is 1,032
 FREE_EXPANSION_BYTES = 2**26  # so little is unpacked whatever the ratio: constant tables shrink very well
 MAX_EMPTY_CELLS = 10_000_000  # calamine holds a sheet's whole rectangle, at 32 bytes a cell
+EXACT_WHOLE = 2**53  # a float holds every whole number up to here
 LARGEST_NUMBER = 1e150  # its square, summed over rows and columns, is still a float64
 # Address space that polars takes for each of its threads, and for each byte of a file that it reads.
 THREAD_BYTES, BYTES_PER_BYTE = 2**27, 6

@@ -34,9 +34,11 @@ _DIGITS = {
 # What a number type holds without loss: no leading zeros, and no more digits than a float.
 BARE_NUMBER = r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?|-?\.[0-9]+"
 _NUMBER, _BARE = re.compile(NUMBER), re.compile(BARE_NUMBER)
-# Marks that are never a unit: stars, daggers, [1], (a), and "estimated" and "provisional" in official tables.
-_FOOTNOTE_MARK = r"([0-9%]) ?(?:[*†‡]+|\[[0-9a-zA-Z]{1,3}\]|\([a-z]{1,3}\)|[ep]| [bd]?ep?)$"
-FOOTNOTE = "^[a-z]{1,3}$"  # it could be a unit as well
+# Never a unit: stars, daggers, raised digits, [1], (a), and "estimated" and "provisional" in official tables.
+_FOOTNOTE_MARK = (
+    r"([0-9%])\s?(?:[*†‡]+|[⁰¹²³⁴-⁹]+[)⁾]?|\[[0-9a-zA-Z]{1,3}\]|\([a-z]{1,4}\.?\)|[ep]|\s[bd]?ep?)$"
+)
+FOOTNOTE = "^(?:[a-z]{1,3}|[A-Z])$"  # it could be a unit as well
 _LETTER = r"[^\x00-@\[-`{-~]"  # or anything else beyond ASCII; the class of all letters is slow to compile
 _LABELLED = rf"^{_LETTER}[^0-9]*?([-+]?[0-9]{{1,2}})\)?$|^\(?([-+]?[0-9]{{1,2}})[^0-9]*{_LETTER}[^0-9]*$"
 
@@ -96,7 +98,9 @@ def level_key(cells: pl.Expr) -> pl.Expr:
 
 def number_parts(cells: pl.Series) -> pl.DataFrame:
     """Each cell's value under either decimal mark (columns "." and ","), its unit and its suffix."""
-    text = tidied(pl.col("cell")).str.replace(r"^–", "-").str.replace(_FOOTNOTE_MARK, "${1}")
+    # Footnotes go first, as tidying would lower a raised digit into the number.
+    unmarked = pl.col("cell").str.strip_chars().str.replace(_FOOTNOTE_MARK, "${1}")
+    text = tidied(unmarked).str.replace(r"^–", "-")
     accounting_zero = text.str.replace(rf"^({_CURRENCY}) *-$", "${1}0")
     parts = cells.to_frame("cell").select(accounting_zero.str.extract_groups(NUMBER)).unnest("cell")
     signs, digits = pl.col("before") + pl.col("after"), pl.col("digits")

@@ -14,11 +14,10 @@ import polars as pl
 from whichk._errors import DataError, did_you_mean, listed
 from whichk._io.chunk import Chunk, ReadOptions, tidy_names
 from whichk._io.delimited import without_blank_rows
-from whichk._io.detection import EXACT_WHOLE
 from whichk._io.files import Content, damaged
 from whichk._io.header import Row, find_header, is_blank
 from whichk._io.layout import TAIL_LINES
-from whichk._io.limits import MAX_EMPTY_CELLS, check_length, check_width
+from whichk._io.limits import EXACT_WHOLE, MAX_EMPTY_CELLS, check_length, check_width
 from whichk._io.totals import footer_length, footer_notes, total_lines, total_notes
 
 HEAD_ROWS = 200
