@@ -358,3 +358,30 @@ def test_a_footnote_is_neither_a_digit_nor_a_unit(mark, saved_as):
 
     assert_array_equal(table.numbers("staff"), counts)
     assert table.columns[2].unit == ""
+
+
+def test_blocks_of_json_lines_that_differ_in_type_lose_nothing(saved_as, first_row, monkeypatch):
+    monkeypatch.setattr("whichk._io.json_records.PARSED_BYTES", 200)
+    early, late = {"id": 2**62 + 1, "paid": True, "gone": 3}, {"id": 1.5, "paid": 5}
+    lines = [json.dumps(record | (early if row < 20 else late)) for row, record in enumerate(RECORDS)]
+
+    row = first_row(load(saved_as("\n".join(lines))))
+
+    assert (row["id"], row["paid"].lower(), row["gone"]) == (str(2**62 + 1), "true", "3")
+
+
+@pytest.mark.parametrize("is_streamed", [False, True])
+@pytest.mark.parametrize(("suffix", "read"), [("parquet", pl.read_parquet), ("xlsx", pl.read_excel)])
+def test_thousands_are_not_written_as_fractions(
+    suffix, read, is_streamed, saved_as, tmp_path, stream_from_now
+):
+    cells = ["9.010", "688", "1.200"] * (N // 3)
+    path = saved_as(FRAME.assign(sales=cells).to_csv(index=False))
+    if is_streamed:
+        stream_from_now()
+
+    find_k(path, k=2, clusterer="kmeans").to_labels(tmp_path / f"out.{suffix}")
+
+    written = read(tmp_path / f"out.{suffix}")
+    assert written["sales"].to_list() == cells
+    assert_array_equal(written[:, :2], VALUES)

@@ -13,7 +13,7 @@ from whichk._arrays import Ints
 from whichk._errors import DataError
 from whichk._io.chunk import Chunk
 from whichk._io.files import BLOCK_BYTES, Content, damaged, decoded
-from whichk._io.frames import Labelled, chunk_of_columns, columns_of_records, read_frame, series_of
+from whichk._io.frames import Labelled, chunk_of_columns, columns_of_records, series_of
 from whichk._io.layout import check_line_lengths
 from whichk._io.limits import EXACT_WHOLE, MAX_LINE_BYTES, check_width
 
@@ -32,14 +32,20 @@ def read_json(source: Content) -> Chunk:
         frames.append(frame)
         numbers.append(block_lines)
         first_line += block.count(b"\n")
-    check_width(len({name for frame in frames for name in frame.columns}), source.name)
-    try:
-        whole = pl.concat(frames, how="diagonal_relaxed")
-    except pl.exceptions.PolarsError:
-        raise DataError(
-            f"The records of {source.name} differ in shape. Give one flat object for each row."
-        ) from None
-    return replace(read_frame(whole), lines=np.concatenate(numbers))
+    keys = dict.fromkeys(key for frame in frames for key in frame.columns)
+    check_width(len(keys), source.name)
+    chunk = chunk_of_columns((key, _joined(frames, key)) for key in keys)
+    return replace(chunk, lines=np.concatenate(numbers))
+
+
+def _joined(blocks: list[pl.DataFrame], key: str) -> pl.Series:
+    """Where the blocks differ in type, the cells are typed again as they would be in one block."""
+    parts = [
+        each.get_column(key, default=pl.Series(dtype=pl.Null).clear(len(each))).alias("") for each in blocks
+    ]
+    if len(types := {part.dtype for part in parts} - {pl.Null()}) > 1:
+        return series_of([cell for part in parts for cell in part.to_list()])
+    return pl.concat(part.cast(next(iter(types), pl.Null)) for part in parts)
 
 
 def _has_lines(source: Content) -> bool:

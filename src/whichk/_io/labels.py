@@ -65,7 +65,7 @@ def write_labels(stream: Stream, sample: Chunk, decimal: str, path: PathLike, ad
     """
     check_labels_output(path, stream.paths, on_workers=stream.workers is not None)
     claim_polars()
-    rows = _Rows(Path(path).suffix.lower(), added, {})
+    rows = _Rows(Path(path).suffix.lower(), added, sample.untyped, {})
     if rows.suffix == ".parquet" and len(stream.pieces) > 1:
         rows = replace(rows, types=dict(rows.own_cells(sample).schema))
     while True:
@@ -89,6 +89,7 @@ class _Rows:
 
     suffix: str
     added: Added
+    untyped: frozenset[str]  # columns of text that become numbers if all their cells are
     types: dict[str, pl.DataType]  # which all pieces of a Parquet file share
 
     def __call__(self, chunk: Chunk) -> Written:
@@ -114,19 +115,19 @@ class _Rows:
             frame = _with_totals(frame, *chunk.totals)
         return pl.DataFrame([self._column(column, column.name in chunk.untyped) for column in frame])
 
-    def _column(self, column: pl.Series, is_untyped: bool) -> pl.Series:
+    def _column(self, column: pl.Series, may_have_blanks: bool) -> pl.Series:
         """For Parquet, in the shared type if that loses nothing, and otherwise in a wider one."""
         dtype, shared = column.dtype, self.types.get(column.name)
         if self.suffix != ".parquet":
             is_plain = dtype.is_numeric() or dtype in (pl.Date, pl.Datetime, pl.Time, pl.Boolean)
             return column if is_plain else as_text(column)
-        if is_untyped and dtype == pl.String:
+        if column.name in self.untyped and dtype == pl.String:
             dtype = _number_type(column, shared)
         if shared is not None and shared != dtype:
             blanks = [pl.DataFrame(schema={"": each}) for each in (shared, dtype)]
             dtype = pl.concat(blanks, how="vertical_relaxed").dtypes[0]
             dtype = pl.String() if dtype.is_float() and exceeds_floats(column) else dtype
-        if is_untyped and dtype == pl.String:
+        if may_have_blanks and dtype == pl.String:
             return column.cast(dtype).replace("", None)
         return column.cast(dtype, strict=False)
 
@@ -154,7 +155,7 @@ def _write(stream: Stream, rows: _Rows, draft: Path, sample: Chunk, decimal: str
     elif rows.suffix == ".xlsx":
         from whichk._io.xlsx import write_xlsx
 
-        write_xlsx(chain([first], frames), headings, sample.untyped, draft)
+        write_xlsx(chain([first], frames), headings, rows.untyped, draft)
     else:
         is_kept = rows.suffix == ".csv" and sample.separator in (";", "|")
         separator = sample.separator if is_kept else SEPARATORS[rows.suffix]
@@ -266,9 +267,8 @@ def _escaped(frame: pl.DataFrame) -> Written:
     for column, is_suspect in zip(texts, suspects, strict=True):
         if is_suspect.any():
             rows = is_suspect.arg_true()
-            cells = column[rows].replace(
-                "", None
-            )  # an empty cell would be written as "", to tell it from a null
+            # An empty cell would be written as "", to tell it from a null.
+            cells = column[rows].replace("", None)
             runs = ~cells.str.contains(_SIGNED_NUMBER).fill_null(True)
             changed.append(column.clone().scatter(rows, ("'" + cells).zip_with(runs, cells)))
             count += int(runs.sum())

@@ -116,6 +116,11 @@ def _parsed(chunk: Chunk) -> tuple[FrameCells, list[Detected]]:
     typed = flattened(chunk.cells)
     sample = typed[profile_rows(*typed.shape)]
     detected = detect_formats(sample, chunk.separator)
+    # Where a point separates thousands, 9.012 only looks like a bare number, so the labels file keeps its text.
+    grouped = {
+        name for name, found in zip(typed.columns, detected, strict=True) if found.format.decimal == ","
+    }
+    chunk = replace(chunk, untyped=chunk.untyped - grouped)
     cells = FrameCells.of(chunk, typed, [found.format for found in detected])
     for j in _dashed_counts(sample, cells):
         detected[j] = detected[j]._replace(format=replace(detected[j].format, dash_is_zero=True))
