@@ -1,13 +1,15 @@
 """Reads Weka's ARFF: quotes of either kind with backslashes, comments after %, and weights in braces."""
 
 import re
+from dataclasses import replace
 
 import polars as pl
 
 from whichk._errors import DataError
 from whichk._io.chunk import Chunk, tidy_names
-from whichk._io.delimited import frame_of_records
+from whichk._io.delimited import chunk_of_records
 from whichk._io.files import Content, decoded
+from whichk._io.header import Header
 from whichk._io.layout import Layout, check_line_lengths
 from whichk._io.limits import check_width
 
@@ -40,22 +42,19 @@ def read_arff(source: Content) -> Chunk:
     cell = rf"\s*(?:{_QUOTED})\s*,|[^,]*," if has_commas else rf"(?:{_QUOTED}|\S+?),?(?:\s|$)"
     cells = (row.str.replace(_WEIGHT, "") + ",").str.extract_all(cell)
     values = _unquoted(pl.element().str.strip_chars().str.strip_suffix(",").str.strip_chars())
-    layout = Layout(name, ",", tuple(names), headings, len(names), 0, 0, preamble.count("\n") + 2)
-    frame, lines = frame_of_records(layout, rows.select("line", cells=cells.list.eval(values)))
+    top = Header(0, None, headings, (), len(names), len(names), ())
+    layout = Layout(name, ",", top, 0, 0, preamble.count("\n") + 2)
+    chunk = chunk_of_records(layout, rows.select("line", cells=cells.list.eval(values)))
 
+    kept = rows.filter((pl.col("line") + layout.first_line).is_in(pl.Series(chunk.lines).implode()))
+    if (given := kept["row"].str.extract(_WEIGHT)).count():
+        weighted = chunk.cells.with_columns(given.fill_null("1").alias(weights))
+        chunk = replace(chunk, cells=weighted, headings=(*headings, weights), weights=weights)
     kinds = {column: found[1].lower() for column, found in zip(names, attributes, strict=True)}
-    given = rows.filter(pl.col("line").is_in((lines - layout.first_line).tolist()))["row"].str.extract(
-        _WEIGHT
-    )
-    if given.count():
-        frame, headings = frame.with_columns(given.fill_null("1").alias(weights)), (*headings, weights)
-    return Chunk(
-        frame,
-        headings,
-        lines,
+    return replace(
+        chunk,
         categories=frozenset(column for column in names if kinds[column] == "{"),
-        weights=weights if given.count() else None,
-        untyped=frozenset(column for column in frame.columns if kinds.get(column) != "string"),
+        untyped=frozenset(column for column in chunk.names if kinds.get(column) != "string"),
     )
 
 

@@ -71,7 +71,7 @@ class Chunk(Piece):
     # What it takes to write the rows again:
     separator: str = ""  # of a text file
     untyped: frozenset[str] = frozenset()  # columns that are text only for want of types in the format
-    totals: tuple[Ints, Any] | None = None  # rows that were taken out of `cells`: their places and cells
+    totals: "Chunk | None" = None  # rows that were taken out of `cells`
     origin: Piece | None = None  # has the text of numbers that were parsed as they were read
     borrowed: bool = False  # whether the caller can still change the cells
     # Of a part of the input:
@@ -129,13 +129,6 @@ class Chunk(Piece):
         """The rows of both, once each and in the input's order."""
         both = stacked([self, other])
         return both.take(np.unique(np.asarray(both.positions), return_index=True)[1])
-
-    def without_totals(self, lines: Sequence[int]) -> "Chunk":
-        if self.lines is None or not len(lines):
-            return self
-        is_total = np.isin(self.lines, lines)
-        totals = np.flatnonzero(is_total), self.cells.filter(is_total)
-        return replace(self, cells=self.cells.filter(~is_total), lines=self.lines[~is_total], totals=totals)
 
 
 def stacked(chunks: Sequence[Chunk]) -> Chunk:

@@ -16,16 +16,14 @@ from whichk._arrays import Ints
 from whichk._errors import DataError
 from whichk._io.chunk import Chunk, Piece, Pieces, ReadOptions, stacked, unlike_parts
 from whichk._io.files import BLOCK_BYTES, Content, File, as_utf8, decoded
-from whichk._io.header import Row
+from whichk._io.header import Header, Row
 from whichk._io.layout import QUICK_GAPS, Layout, Text, check_line_lengths, find_layout
 from whichk._io.limits import MAX_LINE_BYTES
 from whichk._io.notation import looks_like_number
 from whichk._io.splitting import NO_SEPARATOR, aligned_to_tabs, record_border, split_records
-from whichk._io.totals import END_ROWS, REPORT_ROWS, total_lines, total_notes
+from whichk._io.totals import END_ROWS, REPORT_ROWS, total_lines, without_totals
 from whichk._progress import stage
 from whichk._rows.runners import Job, Runner
-
-Rows = tuple[pl.DataFrame, Ints]  # with each row's line
 
 QUICK_BYTES = 2**19  # below it the forgiving splitter takes only milliseconds
 PRINTED_BYTES = 2**22  # tables printed in fixed widths are small
@@ -67,7 +65,7 @@ def read_delimited(source: Content, options: ReadOptions) -> Chunk:
     # Only a file that can be read again may lose its numbers' text, which the labels file needs.
     chunk = _parse(layout, source, as_typed=source.file is None)
     totals = total_lines(chunk)
-    chunk = replace(chunk.without_totals(totals), notes=chunk.notes + total_notes(totals))
+    chunk = without_totals(chunk, totals)
     if source.file and any(dtype != pl.String for dtype in chunk.cells.dtypes):
         return replace(chunk, origin=TextPiece(source.file, replace(layout, totals=totals), "utf-8"))
     return chunk
@@ -79,13 +77,13 @@ def text_pieces(files: Sequence[File], options: ReadOptions, runner: Runner) -> 
     layouts = [find_layout(file.mapped().data, file.name, options) for file in files]
     pieces, lengths = [], []
     for file, layout in zip(files, layouts, strict=True):
-        if layout.names != layouts[0].names:
+        if layout.top.names != layouts[0].top.names:
             raise unlike_parts(f"{files[0].name} and {file.name} have different headers")
         whole = TextPiece(file, layout, options.encoding, file.name if len(files) > 1 else "")
         own, counts = _cut(whole, runner)
-        pieces += _without_totals(own, sum(counts), runner) if layout.may_have_totals else own
+        pieces += _skipping_totals(own, sum(counts), runner) if layout.may_have_totals else own
         lengths += counts
-    return Pieces(pieces, lengths, len(layouts[0].names), counted=False)
+    return Pieces(pieces, lengths, layouts[0].top.width, counted=False)
 
 
 def _is_bare_header(file: File) -> bool:
@@ -97,7 +95,7 @@ def _is_bare_header(file: File) -> bool:
 def _cut(whole: TextPiece, runner: Runner) -> tuple[list[TextPiece], list[int]]:
     file, layout = whole.file, whole.layout
     head = file.bytes_between(layout.start, layout.start + BLOCK_BYTES)
-    cell_bytes = len(head) / ((head.count(b"\n") + 1) * len(layout.names))
+    cell_bytes = len(head) / ((head.count(b"\n") + 1) * layout.top.width)
     n_pieces = 1 + int((layout.end - layout.start) / min(PIECE_BYTES, PIECE_CELLS * max(cell_bytes, 1)))
     borders = [layout.start]
     for mark in np.linspace(layout.start, layout.end, n_pieces + 1)[1:-1]:
@@ -121,15 +119,14 @@ def _count_lines(file: File, span: range) -> int:
     return _count(block, 0, "\n") + (block[-1:] not in b"\n")
 
 
-def _without_totals(pieces: list[TextPiece], n_lines: int, runner: Runner) -> list[TextPiece]:
+def _skipping_totals(pieces: list[TextPiece], n_lines: int, runner: Runner) -> list[TextPiece]:
     """A row at either end that is named like a total is compared with a sample of the others."""
     first, share = pieces[0].layout.first_line, min(1.0, REPORT_ROWS / max(n_lines, 1))
     jobs = [Job(piece, range(first + END_ROWS, first + n_lines - END_ROWS)) for piece in pieces]
     with stage("Checking totals"):
         sample = stacked(list(runner.run(partial(_sample_and_ends, share), jobs)))
     totals = total_lines(sample, share)
-    notes = pieces[0].layout.notes + total_notes(totals)
-    return [replace(piece, layout=replace(piece.layout, totals=totals, notes=notes)) for piece in pieces]
+    return [replace(piece, layout=replace(piece.layout, totals=totals)) for piece in pieces]
 
 
 def _sample_and_ends(share: float, piece: TextPiece, middle: range) -> Chunk:
@@ -145,29 +142,28 @@ def _parse(layout: Layout, source: Content, as_typed: bool) -> Chunk:
     if source.file is None or layout.end < len(source.data):  # otherwise polars reads the file, with no copy
         source = Content(source.name, source.data[layout.start : layout.end])
         layout = replace(layout, start=0)
-    rows = _parse_quickly(layout, source, as_typed) if len(source.data) >= QUICK_BYTES else None
-    if rows is None:
+    chunk = _parse_quickly(layout, source, as_typed) if len(source.data) >= QUICK_BYTES else None
+    if chunk is None:
         text = decoded(source.data[layout.start :], layout.name, layout.first_line)
-        rows = frame_of_records(layout, split_records(text, layout.separator))
-    units = {name: unit for name, unit in zip(layout.names, layout.units, strict=False) if unit}
-    frame, lines = rows
-    chunk = Chunk(
-        frame,
-        layout.headings,
-        lines,
-        layout.notes,
-        units,
-        separator=layout.separator,
-        untyped=frozenset(layout.names),
-    )
-    return chunk.without_totals(layout.totals)
+        chunk = chunk_of_records(layout, split_records(text, layout.separator))
+    chunk = replace(chunk, notes=layout.notes, separator=layout.separator, untyped=frozenset(chunk.names))
+    return without_totals(chunk, layout.totals)
 
 
-def without_blank_rows(frame: pl.DataFrame, lines: Ints, headings: tuple[str, ...]) -> Rows:
-    """Drop rows with nothing in them, and repeats of the header. Each column narrows the suspects."""
+def chunk_under(top: Header, frame: pl.DataFrame, lines: Ints) -> Chunk:
+    """The rows of a text file or a sheet, less those with nothing in them and repeats of the header."""
+    if len(dropped := _blank_or_header(frame, top.headings)):
+        kept = np.delete(np.arange(len(frame)), dropped)
+        frame, lines = frame[kept], lines[kept]
+    units = {name: unit for name, unit in zip(top.names, top.units, strict=False) if unit}
+    return Chunk(frame, top.headings, lines, units=units)
+
+
+def _blank_or_header(frame: pl.DataFrame, headings: tuple[str, ...]) -> Ints:
+    """Each column narrows the suspects."""
     typed = [column for column in frame if column.dtype != pl.String]
     if not all(column.has_nulls() for column in typed):
-        return frame, lines
+        return np.arange(0)
     blank = np.arange(len(frame))
     repeat = blank if headings and not typed and not any(map(looks_like_number, headings)) else blank[:0]
     for position, column in enumerate(frame):
@@ -178,13 +174,11 @@ def without_blank_rows(frame: pl.DataFrame, lines: Ints, headings: tuple[str, ..
         if len(repeat):
             repeat = repeat[(column[repeat].fill_null("") == headings[position]).to_numpy()]
         if not len(blank) and not len(repeat):
-            return frame, lines
-    kept = np.ones(len(frame), dtype=bool)
-    kept[blank] = kept[repeat] = False
-    return frame.filter(kept), lines[kept]
+            break
+    return np.concatenate([blank, repeat])
 
 
-def _parse_quickly(layout: Layout, source: Content, as_typed: bool) -> Rows | None:
+def _parse_quickly(layout: Layout, source: Content, as_typed: bool) -> Chunk | None:
     """polars' own CSV reader; None if anything is irregular."""
     text, start, first_line = source.data, layout.start, layout.first_line
     if len(layout.separator.encode()) != 1:
@@ -197,7 +191,7 @@ def _parse_quickly(layout: Layout, source: Content, as_typed: bool) -> Rows | No
             has_header=False,
             separator=layout.separator,
             skip_lines=first_line - 1 if start else 0,
-            schema={name: pl.Float64 if name in floats else pl.String for name in layout.names},
+            schema={name: pl.Float64 if name in floats else pl.String for name in layout.top.names},
             null_values=QUICK_GAPS if spelt_gaps else None,
             glob=False,
         )
@@ -209,20 +203,20 @@ def _parse_quickly(layout: Layout, source: Content, as_typed: bool) -> Rows | No
     if quoted and _count(text, start, "\n") + (text[-1:] != b"\n") > len(whole):
         breaks = _occurrences(words, "\n")
         lines += np.cumsum(breaks) - breaks
-    frame, lines = without_blank_rows(whole, lines, layout.headings)
+    chunk = chunk_under(layout.top, whole, lines)
     if not whole.to_series(-1).has_nulls():
-        return frame, lines
+        return chunk
     # polars pads a short row with nulls. Every row is whole if all the separators are accounted for.
     inside = _occurrences(words, layout.separator).sum() if quoted else 0
     separators = _count(text, start, layout.separator) - inside
-    certain = frame.width > 1 or not spelt_gaps or len(frame) == len(whole)  # a lone NA looks blank
-    return (frame, lines) if certain and separators == len(frame) * (frame.width - 1) else None
+    certain = whole.width > 1 or not spelt_gaps or chunk.n_rows == len(whole)  # a lone NA looks blank
+    return chunk if certain and separators == chunk.n_rows * (whole.width - 1) else None
 
 
-def frame_of_records(layout: Layout, records: pl.DataFrame) -> Rows:
+def chunk_of_records(layout: Layout, records: pl.DataFrame) -> Chunk:
     """`records` are as `split_records` gives them. One of another width is an error, unless it holds nothing."""
-    cells, width = pl.col("cells"), len(layout.names)
-    fits = cells.list.len().is_between(layout.min_width, width)
+    cells, width = pl.col("cells"), layout.top.width
+    fits = cells.list.len().is_between(layout.top.min_width, width)
     if layout.separator == "\t" and records.select((cells.list.len() > width).any()).item():
         packed = cells.list.filter(pl.element() != "")  # a tab typed twice, to line the columns up
         doubled = (cells.list.len() > width) & (packed.list.len() == width)
@@ -234,12 +228,12 @@ def frame_of_records(layout: Layout, records: pl.DataFrame) -> Rows:
             line, row = ragged.row(0)
             raise _ragged(layout, line + layout.first_line, row, last=line == records["line"][-1])
         records = records.filter(fits | ~ignorable)
-    frame = records.select(cells.list.to_struct(fields=layout.names)).to_series().struct.unnest()
-    return without_blank_rows(frame, records["line"].to_numpy() + layout.first_line, layout.headings)
+    frame = records.select(cells.list.to_struct(fields=layout.top.names)).to_series().struct.unnest()
+    return chunk_under(layout.top, frame, records["line"].to_numpy() + layout.first_line)
 
 
 def _ragged(layout: Layout, line: int, row: Row, *, last: bool) -> DataError:
-    short = len(row) < layout.min_width
+    short = len(row) < layout.top.min_width
     if short and last:
         fix = "The file seems to be cut short: export it again, or delete that line."
     elif short:
@@ -247,9 +241,7 @@ def _ragged(layout: Layout, line: int, row: Row, *, last: bool) -> DataError:
     else:
         fix = "Put quotes around any cell that holds the separator, or name the right one (--sep / sep=)."
     count = f"{len(row)} cell{'s' * (len(row) != 1)}"
-    return DataError(
-        f"{layout.name}, line {line}, has {count} where the table has {len(layout.names)}. {fix}"
-    )
+    return DataError(f"{layout.name}, line {line}, has {count} where the table has {layout.top.width}. {fix}")
 
 
 def _occurrences(words: pl.DataFrame, character: str) -> Ints:

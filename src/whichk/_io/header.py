@@ -4,8 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, chain, pairwise
 
+from whichk._io.chunk import tidy_names
 from whichk._io.notation import LONGEST_VALUE, NUMBER_GAPS, looks_like_date, looks_like_number
 
 Row = list[str]  # "" is an empty cell
@@ -19,7 +21,7 @@ LONG_SERIES = 10  # so many numbers are in order by chance once in two million r
 _UNSIGNED, _YEAR = re.compile(r"[0-9]+(?:\.[0-9]+)?"), re.compile("(?:19|20)[0-9]{2}")
 _NEAR_YEAR = re.compile(r"[12],?[0-9]{3}\b")
 _DASHES = frozenset({"-", "--", ""})  # a row of gaps, which joined would look like a rule
-_RULE = re.compile(r"(?=.*[-=_]{3})[-=_+:| ]+|```\w*|\x1a")
+_RULE = re.compile(r"(?=[-=_+:| ]*[-=_]{3})[-=_+:| ]+|```\w*|\x1a")
 _UNIT = re.compile(
     r"(?i)[(\[<].*[)\]>]|in .+|.{0,3}[%$€£¥°‰].{0,3}|\w{1,5}/\w{1,5}"
     r"|[kcmµμnd]?(?:m|g|l|s|w|v|pa|hz|j|mol|wh)[23²³]?|-|h|t|n|k|in|ft|lbs?|oz|ha|min|sec|pcs|ppm|ppb"
@@ -40,6 +42,10 @@ class Header:
     width: int
     min_width: int  # rows may leave out the columns beyond it
     numeric: tuple[int, ...]  # the columns that hold numbers or dates
+
+    @cached_property
+    def names(self) -> list[str]:
+        return tidy_names(self.headings or [""] * self.width)
 
     def notes(self, rows: list[Row], lines: list[int], word: str) -> list[str]:
         notes = []

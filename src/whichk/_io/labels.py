@@ -102,8 +102,8 @@ class _Rows:
         names = tidy_names([*(name.lower() for name in frame.columns), *added])[frame.width :]
         more = pl.DataFrame(dict(zip(names, added.values(), strict=True)), nan_to_null=True)
         if chunk.totals is not None:
-            blank = more.clear(len(chunk.totals[0]))
-            more = _with_totals(more, chunk.totals[0], blank.with_columns(pl.nth(0).fill_null(NO_CLUSTER)))
+            blank = more.clear(chunk.totals.n_rows).with_columns(pl.nth(0).fill_null(NO_CLUSTER))
+            more = _in_line_order(chunk, more, blank)
         frame = frame.hstack(more) if frame.width else more
         if self.suffix == ".parquet":
             return frame.rename(_typed_names(chunk, frame.columns)), 0
@@ -112,7 +112,7 @@ class _Rows:
     def own_cells(self, chunk: Chunk) -> pl.DataFrame:
         frame = chunk.cells if chunk.is_frame else _frame_of_matrix(chunk)
         if chunk.totals is not None:
-            frame = _with_totals(frame, *chunk.totals)
+            frame = _in_line_order(chunk, frame, chunk.totals.cells)
         return pl.DataFrame([self._column(column, column.name in chunk.untyped) for column in frame])
 
     def _column(self, column: pl.Series, may_have_blanks: bool) -> pl.Series:
@@ -237,9 +237,9 @@ def _frame_of_matrix(chunk: Chunk) -> pl.DataFrame:
     return frame
 
 
-def _with_totals(frame: pl.DataFrame, places: Any, totals: pl.DataFrame) -> pl.DataFrame:
-    others = np.delete(np.arange(len(frame) + len(totals)), places)
-    return pl.concat([frame, totals])[np.argsort(np.concatenate([others, places]))]
+def _in_line_order(chunk: Chunk, of_rows: pl.DataFrame, of_totals: pl.DataFrame) -> pl.DataFrame:
+    assert chunk.totals is not None
+    return pl.concat([of_rows, of_totals])[np.argsort(np.r_[chunk.lines, chunk.totals.lines])]
 
 
 def _typed_names(chunk: Chunk, names: list[str]) -> dict[str, str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from mmap import mmap
 
 from whichk._errors import DataError
-from whichk._io.chunk import ReadOptions, tidy_names
+from whichk._io.chunk import ReadOptions
 from whichk._io.files import Content, as_utf8, decoded
 from whichk._io.header import PROBED_COLUMNS, Header, Row, find_header, is_blank
 from whichk._io.limits import MAX_LINE_BYTES, check_length, check_width
@@ -20,7 +20,7 @@ from whichk._io.splitting import (
     record_border,
     split_records,
 )
-from whichk._io.totals import END_ROWS, footer_length, footer_notes, statistic_named
+from whichk._io.totals import END_ROWS, find_footer, statistic_named
 
 Text = bytes | mmap  # in an encoding that extends ASCII, with lines that end in \n or \r\n
 
@@ -37,14 +37,11 @@ SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";"} | d
 class Layout:
     name: str
     separator: str
-    names: tuple[str, ...]
-    headings: tuple[str, ...]  # as typed; empty without a header
-    min_width: int
+    top: Header
     start: int  # the rows of data are text[start:end]
     end: int
     first_line: int  # the line at `start`, from 1
     bare: frozenset[str] = frozenset()  # columns that begin with bare numbers, and may be parsed as such
-    units: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     may_have_totals: bool = False  # a row at either end is named like one
     totals: tuple[int, ...] = ()  # their lines
@@ -76,54 +73,45 @@ def find_layout(text: Text, name: str, options: ReadOptions) -> Layout:
     first_line = lines[top.first_data] if top.first_data < len(rows) else head.count("\n") + 1
     start = _after_lines(text, first_line - 1) or (3 if text[:3] == "\ufeff".encode() else 0)
 
-    end, last_rows, footer = _find_end(text, start, separator, top, read)
-    if not footer and last_rows[-1][-1].startswith('"') and not text[end - 9 : end].rstrip().endswith(b'"'):
+    end, last_rows, footer_notes = _find_end(text, start, separator, top, read)
+    if (
+        not footer_notes
+        and last_rows[-1][-1].startswith('"')
+        and not text[end - 9 : end].rstrip().endswith(b'"')
+    ):
         raise DataError(f"{name} ends inside quotes, and seems to be cut short. Export it again.")
-    notes = top.notes(rows, lines, "line")
+    notes = top.notes(rows, lines, "line") + footer_notes
     if separator not in (",", NO_SEPARATOR) and not options.sep:
         notes.insert(
             0, f"Cells are separated by {SEPARATOR_NAMES.get(separator, repr(separator))} (--sep / sep=)."
         )
-    names = tidy_names(top.headings or [""] * top.width)
     ends = rows[top.first_data :][:END_ROWS] + last_rows[-END_ROWS:]
-    body = [row for row in ends if len(row) == top.width]
-    notes += footer_notes(footer)
-    return Layout(
-        name,
-        separator,
-        tuple(names),
-        top.headings,
-        top.min_width,
-        start,
-        end,
-        first_line,
-        frozenset(names[j] for j in _bare_columns(body, top.numeric, separator)),
-        top.units,
-        tuple(notes),
-        any(statistic_named(row[:PROBED_COLUMNS]) for row in ends),
-    )
+    bare = _bare_columns([row for row in ends if len(row) == top.width], top, separator)
+    has_totals = any(statistic_named(row[:PROBED_COLUMNS]) for row in ends)
+    return Layout(name, separator, top, start, end, first_line, frozenset(bare), tuple(notes), has_totals)
 
 
 def _find_end(
     text: Text, start: int, separator: str, top: Header, read: Callable[[int, int], str]
-) -> tuple[int, list[Row], list[Row]]:
-    """Where the rows of data end, the last of them, and the footer's rows."""
+) -> tuple[int, list[Row], list[str]]:
+    """Where the rows of data end, the last of them, and notes on what follows."""
     last_block = text[max(start, len(text) - PADDING_BYTES) :]
     padding = len(last_block) - len(last_block.rstrip(b" \t\r\n" + separator[:1].encode()))
     end = _after_lines(text, 1, len(text) - padding)
     tail_start = _record_start(text, start, max(start, _before_lines(text, TAIL_LINES, end)), separator)
     tail = split_records(read(tail_start, end), separator)
     rows = tail["cells"].to_list()
-    if footer := footer_length(rows, top):
-        return _after_lines(text, tail["line"][-footer], tail_start), rows[:-footer], rows[-footer:]
-    return end, rows, []
+    footer, notes = find_footer(rows, top)
+    if footer:
+        end = _after_lines(text, tail["line"][-footer], tail_start)
+    return end, rows[: len(rows) - footer] or [[""]], notes
 
 
 def _record_start(text: Text, known: int, position: int, separator: str) -> int:
     return record_border(lambda start, end: text[start:end], known, position, separator)
 
 
-def _bare_columns(body: list[Row], numeric: tuple[int, ...], separator: str) -> list[int]:
+def _bare_columns(body: list[Row], top: Header, separator: str) -> list[str]:
     columns = ["\n".join(column) + "\n" for column in zip(*body, strict=True)]
     if not columns or any(re.search("[0-9],[0-9]", column) for column in columns if separator != ","):
         return []  # beside decimal commas, 1.234 may be a thousand
@@ -133,7 +121,7 @@ def _bare_columns(body: list[Row], numeric: tuple[int, ...], separator: str) -> 
     ):
         return []  # and so it may beside 950
     bare = re.compile(f"(?:(?:{BARE_NUMBER}|{'|'.join(map(re.escape, QUICK_GAPS))}|)\n)*+")
-    return [j for j in numeric if bare.fullmatch(columns[j])]
+    return [top.names[j] for j in top.numeric if bare.fullmatch(columns[j])]
 
 
 def check_line_lengths(text: Text, name: str) -> None:

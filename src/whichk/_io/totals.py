@@ -5,6 +5,7 @@ A remark is told by its words. A total is told by its numbers, since people and 
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,9 @@ import polars as pl
 
 from whichk._arrays import Bools, Floats, Ints
 from whichk._errors import listed
-from whichk._io.chunk import Chunk
+from whichk._io.chunk import CellFormat, Chunk
 from whichk._io.detection import detect_formats
-from whichk._io.header import PROBED_COLUMNS, Header, Row, is_blank, is_word, stripped
+from whichk._io.header import PROBED_COLUMNS, Header, Row, is_word, stripped
 from whichk._io.limits import LARGEST_NUMBER
 from whichk._io.notation import LONGEST_VALUE, looks_like_number, parse_numbers
 
@@ -38,27 +39,22 @@ _STATISTICS = {
     "count": "count",
 }
 _SUMMARY = re.compile("(?i)(?:" + "|".join(f"(?P<{k}>{words})" for k, words in _STATISTICS.items()) + r")\W*")
-_PLAIN = re.compile(
-    r"(?![1-9][0-9]{0,2}\.[0-9]{2}0$)-?[0-9]*\.?[0-9]*(?:[eE][-+]?[0-9]+)?"
-)  # 1.250 may be 1,250
+# A number that can be read in only one way; 1.250 may be 1,250.
+_PLAIN = re.compile(r"(?![1-9][0-9]{0,2}\.[0-9]{2}0$)-?[0-9]*\.?[0-9]*(?:[eE][-+]?[0-9]+)?")
 _ROW_COUNT = re.compile(r"(?i)[(\[]?[0-9,]+ (?:rows?|records?)\b.*")
 _REMARK = re.compile(
     r"(?i)^[*#©(`†]|^(?:sources?|notes?|generated|exported|copyright|end of)\b|: |(?:\S+ ){5}"
 )
 
 
-def footer_length(rows: list[Row], top: Header) -> int:
-    """How many of these last rows are blank or remarks."""
+def find_footer(rows: list[Row], top: Header) -> tuple[int, list[str]]:
+    """How many of these last rows are blank or remarks, and a note if any is a remark."""
     rows = stripped(rows)
     end = len(rows)
     while end > 0 and (not rows[end - 1] or _is_remark(rows[end - 1], rows[: end - 1], top)):
         end -= 1
-    return len(rows) - end
-
-
-def footer_notes(footer: list[Row]) -> list[str]:
-    firsts = [next(cell.strip() for cell in row if cell.strip()) for row in footer if not is_blank(row)]
-    return [f"Remarks under the table are skipped, from {firsts[0][:40]!r} on."] if firsts else []
+    first = next((cell for row in rows[end:] for cell in row if cell), "")
+    return len(rows) - end, [f"Remarks under the table are skipped, from {first[:40]!r} on."] if first else []
 
 
 def _is_remark(row: Row, before: list[Row], top: Header) -> bool:
@@ -102,16 +98,13 @@ def total_lines(chunk: Chunk, share: float = 1.0) -> tuple[int, ...]:
     everything = np.arange(len(frame))
     ends = np.union1d(everything[:END_ROWS], everything[-END_ROWS:])
     rows = frame[ends].select(pl.col(pl.String).fill_null("")).rows()
-    formats = _number_formats(frame[ends], rows, chunk.separator)
+    formats = _number_formats(frame[ends], {cell for row in rows for cell in row}, chunk.separator)
     if not formats:
         return ()
 
     def numbers(part: pl.DataFrame) -> Floats:
-        columns, known = part[list(formats)].get_columns(), [each for each in formats.values() if each]
-        parsed = (
-            parse_numbers(columns, known) if known else [each.cast(float, strict=False) for each in columns]
-        )
-        values = pl.DataFrame(parsed).to_numpy()
+        columns = parse_numbers(part[list(formats)].get_columns(), list(formats.values()))
+        values = pl.DataFrame(columns).to_numpy()
         return np.where(np.abs(values) < LARGEST_NUMBER, values, np.nan)
 
     words = frame.drop(list(formats)).select(pl.col(pl.String))
@@ -130,17 +123,28 @@ def total_lines(chunk: Chunk, share: float = 1.0) -> tuple[int, ...]:
     return tuple(chunk.lines[sorted(found)].tolist())
 
 
-def total_notes(lines: tuple[int, ...]) -> tuple[str, ...]:
-    return (f"Totals of other rows are skipped: line {listed(lines, 5)}.",) if lines else ()
+def without_totals(chunk: Chunk, lines: tuple[int, ...]) -> Chunk:
+    """Those that it has are set apart for the labels file. The note names all, so that every piece's is alike."""
+    if chunk.lines is None or not lines:
+        return chunk
+    is_total = np.isin(chunk.lines, lines)
+    return replace(
+        chunk,
+        cells=chunk.cells.filter(~is_total),
+        lines=chunk.lines[~is_total],
+        totals=Chunk(chunk.cells.filter(is_total), lines=chunk.lines[is_total]),
+        notes=(*chunk.notes, f"Totals of other rows are skipped: line {listed(lines, 5)}."),
+    )
 
 
-def _number_formats(frame: pl.DataFrame, texts: list[tuple[str, ...]], separator: str) -> dict[str, Any]:
-    """Of the columns of numbers. Where all are plain they get None: detection is the slowest step."""
-    if any(looks_like_number(cell.strip()) for row in texts for cell in row if not _PLAIN.fullmatch(cell)):
+def _number_formats(frame: pl.DataFrame, texts: set[str], separator: str) -> dict[str, CellFormat]:
+    """Of the columns of numbers. Detection is the slowest step, and is spared where all are plain."""
+    if any(looks_like_number(cell.strip()) for cell in texts if not _PLAIN.fullmatch(cell)):
         pairs = zip(frame.columns, detect_formats(frame, separator), strict=True)
         return {name: found.format for name, found in pairs if found.format.form == "number"}
     plain = (each for each in frame if each.dtype.is_numeric() or each.dtype == pl.String)
-    return {each.name: None for each in plain if 2 * each.cast(float, strict=False).count() > len(each)}
+    numeric = (each for each in plain if 2 * each.cast(float, strict=False).count() > len(each))
+    return {each.name: CellFormat("number") for each in numeric}
 
 
 def _named_rows(rows: list[tuple[str, ...]], positions: Ints) -> dict[int, str]:
@@ -176,9 +180,8 @@ def _is_statistic(row: Floats, kind: str, parts: Floats, share: float) -> bool:
         rounding = 0.51 * 10.0 ** -next((digits for digits in range(9) if round(value, digits) == value), 9)
         agreeing.append(low - rounding <= value <= high + rounding)
         if value:
-            is_large = (
-                not error or abs(value) > np.abs(x).max()
-            )  # a sample cannot tell a small sum from a row
+            # A sample cannot tell a small sum from a row.
+            is_large = not error or abs(value) > np.abs(x).max()
             summed.append(
                 is_large and abs(value - x.sum() / share) <= UNLISTED_SHARE * abs(value) + slack * count
             )

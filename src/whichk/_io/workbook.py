@@ -12,13 +12,13 @@ import numpy as np
 import polars as pl
 
 from whichk._errors import DataError, did_you_mean, listed
-from whichk._io.chunk import Chunk, ReadOptions, tidy_names
-from whichk._io.delimited import without_blank_rows
+from whichk._io.chunk import Chunk, ReadOptions
+from whichk._io.delimited import chunk_under
 from whichk._io.files import Content, damaged
 from whichk._io.header import Row, find_header, is_blank
 from whichk._io.layout import TAIL_LINES
 from whichk._io.limits import EXACT_WHOLE, MAX_EMPTY_CELLS, check_length, check_width
-from whichk._io.totals import footer_length, footer_notes, total_lines, total_notes
+from whichk._io.totals import find_footer, total_lines, without_totals
 
 HEAD_ROWS = 200
 _FILLED_CELL = r' r="[A-Z]{1,3}[0-9]{1,10}"[^>/]*>'  # one that is only formatted ends in />
@@ -49,39 +49,28 @@ def _read(
 ) -> Chunk:
     sheet, texts = _choose_sheet(book, name, options.sheet)
     check_width(texts.width, name)
-    blank_above = (
-        int(texts.select(pl.any_horizontal(pl.all().is_not_null()).arg_max()).item() or 0)
-        if texts.width
-        else 0
-    )
+    blank_above = min((each.is_not_null().arg_max() or 0 for each in texts if each.count()), default=0)
     rows = _rows(texts.head(blank_above + HEAD_ROWS))
     if all(map(is_blank, rows)):
         raise DataError(
             f"Sheet {sheet!r} of {name} is empty. Name the one with the table (--sheet / sheet=)."
         )
     top = find_header(rows, options.header, loose=False)
-    tail = _rows(texts.slice(top.first_data).tail(TAIL_LINES))
-    footer = footer_length(tail, top)
+    footer, footer_notes = find_footer(_rows(texts.slice(top.first_data).tail(TAIL_LINES)), top)
     n_rows = len(texts) - top.first_data - footer
     check_length(n_rows, name)
 
     frame = _unmerged(_typed(book, sheet, top.first_data, n_rows), merges.get(sheet, []), top.first_data)
-    names = tidy_names(top.headings or [""] * top.width)
-    frame.columns = names
-    frame, lines = without_blank_rows(frame, np.arange(n_rows) + top.first_data + 1, top.headings)
-    notes = top.notes(rows, list(range(1, len(rows) + 1)), "row") + footer_notes(tail[len(tail) - footer :])
+    frame.columns = top.names
+    chunk = chunk_under(top, frame, np.arange(n_rows) + top.first_data + 1)
+    notes = top.notes(rows, list(range(1, len(rows) + 1)), "row") + footer_notes
     if len(book.sheet_names) > 1 and options.sheet is None:
         others = listed([repr(other) for other in book.sheet_names if other != sheet], 5)
         notes.insert(0, f"The table is taken from sheet {sheet!r}, not {others} (--sheet / sheet=).")
-    units = {column: unit for column, unit in zip(names, top.units, strict=False) if unit}
     # A word among numbers makes text of them all. With no word, they were typed as text.
-    texts = frame.select(pl.col(pl.String))
-    mixed = frozenset(
-        each.name for each in texts if each.cast(pl.Float64, strict=False).count() < each.count()
-    )
-    chunk = Chunk(frame, top.headings, lines, units=units, untyped=mixed)
-    totals = total_lines(chunk)
-    return replace(chunk.without_totals(totals), notes=(*notes, *total_notes(totals)))
+    texts = chunk.cells.select(pl.col(pl.String))
+    mixed = {each.name for each in texts if each.cast(pl.Float64, strict=False).count() < each.count()}
+    return without_totals(replace(chunk, notes=tuple(notes), untyped=frozenset(mixed)), total_lines(chunk))
 
 
 def _choose_sheet(

@@ -14,10 +14,8 @@ from whichk._io.frames import as_text
 from whichk._io.notation import BARE_NUMBER
 
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS, SHEET_DIGITS = 1_048_575, 16_384, 32_767, 15  # Excel's limits
-FIRST_DAY, LAST_DAY = (
-    -25_508,
-    2_932_896,
-)  # from 1970: March 1900, before which programs count differently, and 9999
+# In days from 1970: March 1900, before which programs count differently, and the end of 9999.
+FIRST_DAY, LAST_DAY = -25_508, 2_932_896
 _STYLES = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss", pl.Time: "hh:mm:ss"}
 
 
@@ -70,9 +68,8 @@ def _cells(column: pl.Series, is_untyped: bool) -> list[Any]:
         return [float(cell) if number else cell for cell, number in zip(column, is_number, strict=True)]
     if not _fits(column):
         return as_text(column).to_list()
-    is_fraction = (
-        column.dtype.is_decimal() or column.dtype == pl.Float32
-    )  # whose digits are its shortest text's
+    # Their digits are those of their shortest text.
+    is_fraction = column.dtype.is_decimal() or column.dtype == pl.Float32
     return (column.cast(pl.String).cast(pl.Float64) if is_fraction else column).to_list()
 
 

@@ -157,10 +157,8 @@ def _skipped_lines(chunk: Chunk) -> list[str]:
     lines = chunk.lines
     if lines is None or chunk.positions is not None or lines[-1] - lines[0] < len(lines):
         return []
-    totals = np.zeros(len(lines) + 1, np.int64)
-    if chunk.totals is not None:
-        np.add.at(totals, chunk.totals[0] - np.arange(len(chunk.totals[0])), 1)
-    skipped = np.diff(lines) - 1 - totals[1:-1]
+    totals = np.searchsorted(getattr(chunk.totals, "lines", []), lines)
+    skipped = np.diff(lines) - 1 - np.diff(totals)
     before = np.flatnonzero(skipped)
     is_tall = pl.any_horizontal(
         pl.lit(False), pl.col(pl.String).str.contains("\n", literal=True).fill_null(False)

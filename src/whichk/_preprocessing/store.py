@@ -170,30 +170,21 @@ class AllRows:
         return replace(self, excludes=excludes)
 
     def sum(self, task: Callable[[Block], Outcome], add: Callable[[Outcome, Outcome], Outcome]) -> Outcome:
-        blocks = partial(_blocks, self.prepare, self.excludes, self.factors)
-        sums = self.store.map(partial(_sum_of_batch, blocks, task, add), "Iterating on all rows")
-        return reduce(add, chain.from_iterable(sums))
+        # The store stays behind: it may hold rows, and the task travels to the workers.
+        of_batch = partial(_sum_of_batch, self.prepare, self.excludes, self.factors, task, add)
+        return reduce(add, chain.from_iterable(self.store.map(of_batch, "Iterating on all rows")))
 
 
 def _sum_of_batch(
-    blocks: Callable[[Batch], Iterator[Block]],
+    prepare: Callable[[Floats], Floats],
+    excludes: Callable[[Floats], Bools] | None,
+    factors: Floats | None,
     task: Callable[[Block], Outcome],
     add: Callable[[Outcome, Outcome], Outcome],
     batch: Batch,
 ) -> list[Outcome]:
     """One sum, or none if no row takes part."""
-    outcomes = map(task, blocks(batch))
-    first = next(outcomes, None)
-    return [] if first is None else [reduce(add, outcomes, first)]
-
-
-def _blocks(
-    prepare: Callable[[Floats], Floats],
-    excludes: Callable[[Floats], Bools] | None,
-    factors: Floats | None,
-    batch: Batch,
-) -> Iterator[Block]:
-    all_weights = batch.weights
+    all_weights, total = batch.weights, list[Outcome]()
     for offset, (measured, usable, _) in batch.runs():
         values, weights = prepare(measured), all_weights[offset : offset + len(measured)]
         kept = usable & (weights > 0)
@@ -202,7 +193,9 @@ def _blocks(
         if not kept.all():
             values, weights = values[kept], weights[kept]
         if len(values):
-            yield Block.of(values if factors is None else values * factors, weights)
+            outcome = task(Block.of(values if factors is None else values * factors, weights))
+            total = [reduce(add, [*total, outcome])]
+    return total
 
 
 def _run_rows(table: Table) -> int:
