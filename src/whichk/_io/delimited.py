@@ -17,10 +17,10 @@ from whichk._errors import DataError
 from whichk._io.chunk import Chunk, Piece, Pieces, ReadOptions, stacked, unlike_parts
 from whichk._io.files import BLOCK_BYTES, Content, File, as_utf8, decoded
 from whichk._io.header import Header, Row
-from whichk._io.layout import QUICK_GAPS, Layout, Text, check_line_lengths, find_layout
+from whichk._io.layout import QUICK_GAPS, Layout, check_line_lengths, find_layout
 from whichk._io.limits import MAX_LINE_BYTES
 from whichk._io.notation import looks_like_number
-from whichk._io.splitting import NO_SEPARATOR, aligned_to_tabs, record_border, split_records
+from whichk._io.splitting import NO_SEPARATOR, Text, aligned_to_tabs, record_border, split_records
 from whichk._io.totals import END_ROWS, REPORT_ROWS, total_lines, without_totals
 from whichk._progress import stage
 from whichk._rows.runners import Job, Runner
@@ -94,12 +94,13 @@ def _is_bare_header(file: File) -> bool:
 
 def _cut(whole: TextPiece, runner: Runner) -> tuple[list[TextPiece], list[int]]:
     file, layout = whole.file, whole.layout
-    head = file.bytes_between(layout.start, layout.start + BLOCK_BYTES)
+    text = file.mapped().data
+    head = text[layout.start : layout.start + BLOCK_BYTES]
     cell_bytes = len(head) / ((head.count(b"\n") + 1) * layout.top.width)
     n_pieces = 1 + int((layout.end - layout.start) / min(PIECE_BYTES, PIECE_CELLS * max(cell_bytes, 1)))
     borders = [layout.start]
     for mark in np.linspace(layout.start, layout.end, n_pieces + 1)[1:-1]:
-        borders.append(record_border(file.bytes_between, borders[-1], int(mark), layout.separator))
+        borders.append(record_border(text, borders[-1], int(mark), layout.separator))
     jobs = [Job(file, range(*pair)) for pair in pairwise([*dict.fromkeys(borders), layout.end])]
     pieces, counts, line = [], [], layout.first_line
     with stage("Counting lines", len(jobs)) as advance:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from mmap import mmap
 
 from whichk._errors import DataError
 from whichk._io.chunk import ReadOptions
@@ -16,13 +15,12 @@ from whichk._io.splitting import (
     NO_SEPARATOR,
     RUNS,
     SEPARATOR_NAMES,
+    Text,
     choose_separator,
     record_border,
     split_records,
 )
 from whichk._io.totals import END_ROWS, find_footer, statistic_named
-
-Text = bytes | mmap  # in an encoding that extends ASCII, with lines that end in \n or \r\n
 
 HEAD_BYTES, HEAD_LINES, TAIL_LINES = 2**14, 60, 60  # the head has at least so many bytes and so many lines
 PADDING_BYTES = 2**20  # spreadsheets may end a file with thousands of rows of bare separators
@@ -53,7 +51,7 @@ def find_layout(text: Text, name: str, options: ReadOptions) -> Layout:
 
     head_end = _after_lines(text, HEAD_LINES, at_least=HEAD_BYTES)
     if head_end < len(text):
-        head_end = max(_record_start(text, 0, head_end, ""), _after_lines(text, HEAD_LINES // 2))
+        head_end = max(record_border(text, 0, head_end), _after_lines(text, HEAD_LINES // 2))
     head = read(0, head_end)
     declared = re.match(r'"?sep=(.)"?\r?\n', head)  # Excel's hint
     given = options.sep or (declared and declared[1])
@@ -98,17 +96,13 @@ def _find_end(
     last_block = text[max(start, len(text) - PADDING_BYTES) :]
     padding = len(last_block) - len(last_block.rstrip(b" \t\r\n" + separator[:1].encode()))
     end = _after_lines(text, 1, len(text) - padding)
-    tail_start = _record_start(text, start, max(start, _before_lines(text, TAIL_LINES, end)), separator)
+    tail_start = record_border(text, start, max(start, _before_lines(text, TAIL_LINES, end)), separator)
     tail = split_records(read(tail_start, end), separator)
     rows = tail["cells"].to_list()
     footer, notes = find_footer(rows, top)
     if footer:
         end = _after_lines(text, tail["line"][-footer], tail_start)
     return end, rows[: len(rows) - footer] or [[""]], notes
-
-
-def _record_start(text: Text, known: int, position: int, separator: str) -> int:
-    return record_border(lambda start, end: text[start:end], known, position, separator)
 
 
 def _bare_columns(body: list[Row], top: Header, separator: str) -> list[str]:

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
 from itertools import pairwise
+from mmap import mmap
 
 import numpy as np
 import polars as pl
@@ -11,6 +11,8 @@ import polars as pl
 from whichk._errors import DataError
 from whichk._io.header import Row
 from whichk._io.notation import LONGEST_VALUE, looks_like_number
+
+Text = bytes | mmap  # in an encoding that extends ASCII, with lines that end in \n or \r\n
 
 # Separators that are runs of blanks, as regular expressions. Any other separator is literal.
 TABS, GAPS, BLANKS = r"\t+", r"[ \t]{2,}|\t", r"[ \t]+"
@@ -78,20 +80,20 @@ def split_records(text: str, separator: str) -> pl.DataFrame:
     return records.select(line=heights.cum_sum() - heights, cells=cells)
 
 
-def record_border(read: Callable[[int, int], bytes], known: int, position: int, separator: str = "") -> int:
-    """The last place up to `position` where a record starts. One starts at `known`; `read` gives the bytes.
+def record_border(text: Text, known: int, position: int, separator: str = "") -> int:
+    """The last place up to `position` where a record starts. One starts at `known`.
 
     Counting quotes from the top would go wrong for good at the first stray one, as in 5". But a single quote
     after ordinary text never opens a cell, so from there the grammar is certain.
     """
     marks = re.escape({"": ",;|\t"}.get(separator, " \t" if separator in RUNS else separator[-1:])).encode()
     start = max(known, position - QUOTE_REACH)
-    block = read(start, position)
+    block = text[start:position]
     if b'"' not in block:
         return start + block.rfind(b"\n") + 1 if b"\n" in block else known
     closed = re.search(rb'[^%s\r\n "\\]"(?=[^"])' % marks, block) if start > known else None
     if closed is None:
-        start, block = known, read(known, position)
+        start, block = known, text[known:position]
     opening = rb"(?:(?<![^%s\n])|(?<=[%s] ))" % (marks, marks)
     record = rb'(?:[^"\n]++|%s"(?:[^"]++|"")*+"|(?!%s)")*+\n' % (opening, opening)
     records = re.compile(b"(?:%s)++" % record).match(block, closed.end() if closed else 0)
