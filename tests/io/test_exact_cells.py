@@ -315,6 +315,7 @@ def test_json_arrays_of_unequal_length_are_refused(saved_as):
         ([{"n": 1}, {"n": [1]}] * (N // 2), '{"n":"1"}'),
         ([{"n": 7}, None] * (N // 2), '{"n":7}'),
         ([[1, 2], None, []] * (N // 3), "[1,2]"),
+        ([[[1, 2], [3]]] * N, "[[1,2],[3]]"),
     ],
 )
 def test_nested_objects_are_not_coerced(cells, first, first_row):

@@ -75,17 +75,25 @@ def _count_forms(frame: pl.DataFrame) -> dict[str, dict[str, Any]]:
         "cell", empty_as_null=False
     )
     cells = cells.filter(~is_gap(cell, NUMBER_GAPS)).with_columns(cell.str.strip_chars())
-    point, comma, unit = pl.col("."), pl.col(","), pl.col("unit")
-    readable = point.is_not_null() | comma.is_not_null() | cell.cast(pl.Float64, strict=False).is_not_null()
-    has_unit = readable & (unit.fill_null("") != "")
-    is_footnote = unit.str.contains(FOOTNOTE).fill_null(False)
-    footnotes = (has_unit & is_footnote).any() & (2 * has_unit.sum() < readable.sum())
-    usual_unit = unit.filter(has_unit & ~(is_footnote & footnotes)).mode().sort().first().fill_null("")
-    number = readable & (~has_unit | (unit == usual_unit) | (is_footnote & footnotes))
-    whole, rating, doubtful = pl.col("whole"), pl.col("rating"), cell.filter(point != comma)
+    point, comma, unit, whole, rating = map(pl.col, (".", ",", "unit", "whole", "rating"))
+    readable, has_unit, is_note, number = map(pl.col, ("readable", "has_unit", "is_note", "number"))
+    usual_unit = unit.filter(has_unit & ~is_note).mode().sort().first().fill_null("")
+    # Each fact is made a column before it is used again: within groups, polars would work it out anew.
     counts = (
         cells.hstack(number_parts(cells["cell"]))
-        .with_columns(whole=cell.cast(pl.Int64, strict=False), rating=labelled_rating(cell))
+        .with_columns(
+            readable=pl.coalesce(point, comma, cell.cast(pl.Float64, strict=False)).is_not_null(),
+            whole=cell.cast(pl.Int64, strict=False),
+            rating=labelled_rating(cell),
+        )
+        .with_columns(has_unit=readable & (unit.fill_null("") != ""))
+        .with_columns(
+            is_note=has_unit
+            & unit.str.contains(FOOTNOTE)
+            & (2 * has_unit.sum() < readable.sum()).over("name")
+        )
+        .with_columns(usual_unit=usual_unit.over("name"))
+        .with_columns(number=readable & (~has_unit | is_note | (unit == pl.col("usual_unit"))))
         .group_by("name")
         .agg(
             filled=pl.len(),
@@ -95,15 +103,15 @@ def _count_forms(frame: pl.DataFrame) -> dict[str, dict[str, Any]]:
             dates=cell.str.contains(DATE).sum(),
             only_point=(point.is_not_null() & comma.is_null()).sum(),
             only_comma=(comma.is_not_null() & point.is_null()).sum(),
-            doubtful=doubtful.unique(maintain_order=True),
+            doubtful=cell.filter(point != comma).unique(maintain_order=True),
             wholes=whole.drop_nulls().unique(),
             n_wholes=whole.count(),
             ratings=rating.drop_nulls(),
             labels=cell.filter(rating.is_not_null()).n_unique(),
             code=cell.str.contains("^(?:0[0-9]{2,}|-?[0-9]{17,})$").any()
             & cell.str.contains("^-?[0-9]+$").all(),
-            unit=usual_unit,
-            footnotes=footnotes,
+            unit=pl.col("usual_unit").first(),
+            footnotes=is_note.any(),
             suffixes=pl.col("suffix").filter(number).unique(),
         )
     )

@@ -166,6 +166,8 @@ def _typed_series(items: list[Any]) -> pl.Series | None:
 def _list_series(lists: list[Any]) -> pl.Series | None:
     if (values := _typed_series([value for each in lists for value in each or ()])) is None:
         return None
+    if values.dtype.is_numeric() and all(each and len(each) * len(lists) == len(values) for each in lists):
+        return values.reshape((len(lists), -1)).arr.to_list()  # vectors may be too many to slice one by one
     starts = accumulate((len(each or ()) for each in lists), initial=0)
     slices = [
         None if each is None else values.slice(start, len(each))
