@@ -116,6 +116,11 @@ def _parsed(chunk: Chunk) -> tuple[FrameCells, list[Detected]]:
     typed = flattened(chunk.cells)
     sample = typed[profile_rows(*typed.shape)]
     detected = detect_formats(sample, chunk.separator)
+    # Where a point separates thousands, 9.012 only looks like a bare number, so the labels file keeps its text.
+    grouped = {
+        name for name, found in zip(typed.columns, detected, strict=True) if found.format.decimal == ","
+    }
+    chunk = replace(chunk, untyped=chunk.untyped - grouped)
     cells = FrameCells.of(chunk, typed, [found.format for found in detected])
     for j in _dashed_counts(sample, cells):
         detected[j] = detected[j]._replace(format=replace(detected[j].format, dash_is_zero=True))
@@ -152,10 +157,8 @@ def _skipped_lines(chunk: Chunk) -> list[str]:
     lines = chunk.lines
     if lines is None or chunk.positions is not None or lines[-1] - lines[0] < len(lines):
         return []
-    totals = np.zeros(len(lines) + 1, np.int64)
-    if chunk.totals is not None:
-        np.add.at(totals, chunk.totals[0] - np.arange(len(chunk.totals[0])), 1)
-    skipped = np.diff(lines) - 1 - totals[1:-1]
+    totals = np.searchsorted(getattr(chunk.totals, "lines", []), lines)
+    skipped = np.diff(lines) - 1 - np.diff(totals)
     before = np.flatnonzero(skipped)
     is_tall = pl.any_horizontal(
         pl.lit(False), pl.col(pl.String).str.contains("\n", literal=True).fill_null(False)
