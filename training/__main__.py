@@ -95,7 +95,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m training", description=__doc__)
     parser.add_argument("folders", type=Path, nargs="*", metavar="FOLDER")
     parser.add_argument(
-        "--tables", type=int, default=16_000, metavar="N", help="for the ranker (default 16,000)"
+        "--tables", type=int, default=20_000, metavar="N", help="for the ranker (default 20,000)"
     )
     parser.add_argument("--seed", type=int, default=0, metavar="N")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), metavar="N")

@@ -7,6 +7,7 @@ import tracemalloc
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import skew
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import cdist
@@ -71,7 +72,9 @@ def test_a_far_row_sets_neither_scale_nor_skew():
 def test_skew_is_logged():
     table = load(PEOPLE[:-1])
     spend = table.numbers("spend")
-    logged = np.log1p(spend / np.median(spend))
+    heights = spend - spend.min()
+    units = np.quantile(heights[heights > 0], [0.5, 0.2, 0.05], method="inverted_cdf")
+    logged = next(each for unit in units if skew(each := np.log1p(heights / unit)) <= 0.3)
 
     points = table.recipe.prepare(table.measure().values)
 

@@ -172,6 +172,9 @@ class Recipe:
         if self.donors is None:
             raise DataError("Precomputed distances cannot have gaps. Give a distance for every pair of rows.")
         scaled = replace(self.steps, unit_length=False)
+        if scaled.spread is None:  # the choice of a donor must not depend on the columns' units
+            spread = self.donors.std(axis=0)
+            scaled = replace(scaled, centre=np.zeros(len(spread)), spread=np.where(spread > 0, spread, 1.0))
         donors = scaled(self.donors)
         middle = np.median(donors, axis=0)
         donors = donors - middle

@@ -119,7 +119,7 @@ def are_components(values: Floats) -> bool:
     ):
         return False
     falls = np.triu(spreads[:, None] > spreads).sum() / (len(spreads) * (len(spreads) - 1) / 2)
-    correlations = np.corrcoef(values[:, :LEADING].T)[np.triu_indices(LEADING, 1)]
+    correlations = np.atleast_2d(np.corrcoef(values[:, :LEADING].T))[np.triu_indices(LEADING, 1)]
     return bool(falls > FALLING_SHARE and np.median(abs(correlations)) < FAINT_CORRELATION)
 
 
