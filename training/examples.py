@@ -34,7 +34,7 @@ def scene_of(table: Table, rng: Generator) -> Scene | None:
     """None if there is nothing to search."""
     n, d = table.points.shape
     indicators = np.arange(d) >= d - table.indicators
-    rows, columns, are_clusters = distinct(table.points, np.ones(n), indicators, rng)
+    rows, columns, are_clusters, _ = distinct(table.points, np.ones(n), indicators, rng)
     if are_clusters or len(rows) < 4:
         return None
     scaling = choose_preparation(

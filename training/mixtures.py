@@ -108,7 +108,7 @@ def in_noise(rng: Generator) -> Labelled:
     clusters = [
         rng.normal(at, rng.lognormal(0, 0.2), (int(rows * rng.lognormal(0, 0.3)), columns)) for at in centres
     ]
-    return labelled(clusters, background(rng, clusters, log_uniform(rng, 0.05, 0.5)))
+    return labelled(clusters, background(rng, clusters, log_uniform(rng, 0.08, 0.8)))
 
 
 def crowd(rng: Generator) -> Labelled:

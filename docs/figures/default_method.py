@@ -6,9 +6,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from whichk._methods.auto.blobs import find_blobs
-from whichk._methods.auto.groups import block_of, cut_into_pieces, labels_of
-from whichk._methods.auto.separation import separation
+from sklearn.cluster import KMeans
 
 import whichk
 from whichk._methods.auto.graph import Graph
@@ -36,28 +34,19 @@ def scatter(axes, points, colours, title):
 def main():
     rng = np.random.default_rng(1)
     points = table(rng)
+    graph, result = Graph(points), whichk.find_k(points)
     figure = Figure(figsize=(10, 6.4), layout="constrained")
-    (pieces, valley), (straight, final) = figure.subplots(2, 2)
+    (pieces, straight), (tree, odds) = figure.subplots(2, 2)
 
-    cells = cut_into_pieces(block_of(points), 85, rng).labels
-    scatter(pieces, points, colormaps["tab20"](cells % 20), "1. Cut the rows into small pieces")
-
-    groups = find_blobs(points, rng).groups
-    labels = labels_of(groups, len(points))
-    first, second = (groups[np.bincount(labels[rows]).argmax()] for rows in (slice(300), slice(300, 600)))
-    test = separation(points, first, second)
-    sides = np.split(test.places, [len(first)])
-    valley.hist(sides, 36, stacked=True, color=COLOURS[labels[[first[0], second[0]]]])
-    valley.axvline(test.cut, color="black", linestyle="--")
-    valley.set(title="2. Join neighbours, unless a valley parts them", xticks=[], ylabel="rows")
-    valley.set_xlabel("position on the line that best parts two groups")
-
-    scatter(straight, points, COLOURS[labels % len(COLOURS)], "3. Straight cuts find blobs, but break curves")
-
-    graph = Graph.of(points, 10)
-    edges = np.stack([points[graph.sources], points[graph.targets]], axis=1)
-    final.add_collection(LineCollection(edges, colors="#CCCCCC", linewidths=0.3, zorder=0))
-    scatter(final, points, COLOURS[whichk.find_k(points).labels], "4. The neighbour graph mends the curves")
+    edges = np.stack(np.broadcast_arrays(graph.points[:, None], graph.points[graph.neighbours]), axis=2)
+    pieces.add_collection(LineCollection(edges.reshape(-1, 2, 2), colors="#CCCCCC", linewidths=0.3, zorder=0))
+    scatter(pieces, graph.points, colormaps["tab20"](graph.pieces(rng) % 20), "Small pieces of the graph")
+    scatter(
+        straight, points, COLOURS[KMeans(4, random_state=0).fit_predict(points)], "A candidate by k-means"
+    )
+    scatter(tree, points, COLOURS[result.labels], "The candidate that ranks first")
+    odds.bar(*zip(*result.k_probabilities.items(), strict=True), color=COLOURS[0])
+    odds.set(title="The probability of each k", xlabel="k", xticks=range(1, 9), xlim=(0.4, 8.6), ylim=(0, 1))
     figure.savefig(Path(__file__).with_name("default-method.png"), dpi=100)
 
 

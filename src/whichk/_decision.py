@@ -9,7 +9,9 @@ import numpy as np
 from whichk._arrays import Bools, Floats, Ints
 
 Verdict = Literal["clear", "likely", "close"]
-Transform = Literal["", "standardised", "logged and standardised", "one-hot", "left out as noise"]
+Transform = Literal[
+    "", "standardised", "logged and standardised", "one-hot", "left out as noise", "left out as redundant"
+]
 NO_CLUSTER = -1
 
 

@@ -156,9 +156,10 @@ def test_the_whole_job_reads_each_piece_three_times(kind, piece, tmp_path, strea
     with listening(listener):
         result = find_k(saved(kind, tmp_path, frame_of(values)), **QUICK)
         result.to_labels(tmp_path / "out.csv")
+        assert set(reads.values()) == {3}
         page = result.to_html()
 
-    assert set(reads.values()) == {3}
+    assert set(reads.values()) == {4}  # the report counts the clusters at all other values of k in one pass
     assert_array_equal(pl.read_csv(tmp_path / "out.csv")["cluster"], truth)
     assert [cluster["size"] for cluster in result.clusters] == np.bincount(truth).tolist()
     assert "second look" in page

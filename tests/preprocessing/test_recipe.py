@@ -7,10 +7,10 @@ import tracemalloc
 import numpy as np
 import polars as pl
 import pytest
-from scipy.stats import skew
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import cdist
+from scipy.stats import skew
 
 from tests.datasets import grid_of_blobs, ten_wide_blobs, three_blobs
 from tests.tables import measured

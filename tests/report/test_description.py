@@ -119,7 +119,7 @@ def test_sizes_count_every_row_and_not_only_the_sample():
 def test_a_large_table_has_exact_sizes_and_close_medians_even_for_a_tiny_cluster():
     values, labels = around(np.array([[0.0, 0], [9, 0], [0, 50]]), np.array([150_000, 49_990, 10]))
 
-    result = answer(values, labels, sampled=np.arange(0, 200_000, 100))
+    result = answer(values, labels, sample=100_000)
 
     assert [cluster["size"] for cluster in result.clusters] == [150_000, 49_990, 10]
     exact = [np.median(values[labels == cluster], axis=0) for cluster in range(3)]
@@ -183,7 +183,7 @@ def test_a_result_survives_pickling_without_its_caches():
 
 
 def test_neighbours_say_what_merges_and_what_splits():
-    neighbours = answer(*three_blobs())._pictures.neighbours
+    neighbours = answer(*three_blobs([52, 51, 50]))._pictures.neighbours
 
     assert list(neighbours) == [2, 3, 4, 5]
     assert (neighbours[2].origins, neighbours[2].whole) == (((1, 2), (0,)), (True, True))
@@ -194,12 +194,13 @@ def test_neighbours_say_what_merges_and_what_splits():
 
 
 def test_silhouettes_match_scikit_learn():
-    values, labels = three_blobs()
+    values, labels = three_blobs([52, 51, 50])
 
     widths = answer(values, labels, reading={"scale": False})._pictures.silhouettes
 
     expected = silhouette_samples(values, labels)
-    assert_allclose(widths, [np.sort(expected[labels == c])[::-1] for c in range(3)], rtol=1e-6)
+    for cluster, own in enumerate(widths):
+        assert_allclose(own, np.sort(expected[labels == cluster])[::-1], rtol=1e-6)
 
 
 def nearest_centre_agreement(plane, labels):

@@ -88,7 +88,7 @@ def test_a_curve_has_its_choice_and_its_error_bars():
 
 
 def test_the_valley_is_the_weakest_unless_a_pair_is_named():
-    result = answer(*three_blobs(), borders=(border(0, 1, True), border(2, 1, False)))
+    result = answer(*three_blobs([52, 51, 50]), borders=(border(0, 1, True), border(2, 1, False)))
 
     assert drawn(result, "valley").get_title("left") == "Clusters 1 and 2 overlap"
     assert drawn(result, pair=(1, 0)).get_title("left") == "Clusters 0 and 1 stand apart"
@@ -111,7 +111,7 @@ def test_a_plot_that_cannot_be_drawn_says_why(kind, message):
 def test_touching_clusters_differ_in_colour_when_colours_must_repeat():
     result = answer(*grid_of_blobs(7, 7, 5))
 
-    colours = np.reshape(Gallery(result.evidence, result._pictures).colours, (7, 7))
+    colours = np.array(Gallery(result.evidence, result._pictures).colours)[result.labels[::5]].reshape(7, 7)
 
     assert (colours[1:] != colours[:-1]).all()
     assert (colours[:, 1:] != colours[:, :-1]).all()

@@ -48,7 +48,7 @@ def test_the_text_gives_the_verdict_the_clusters_and_the_decisions():
 
 
 def test_overrides_are_spelt_for_python_callers():
-    text = prose(replace(answer(*shops()), command="whichk.find_k(data)"))
+    text = prose(replace(answer(*shops()), _from_shell=False))
 
     assert "use=[NAME]" in text
     assert "--use NAME" not in text

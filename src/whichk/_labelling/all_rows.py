@@ -1,6 +1,7 @@
 """The pass over all rows: each is placed and counted, and those that fit nothing are looked at again."""
 
 from collections.abc import Callable, Iterable
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial, reduce
 from operator import add
@@ -103,7 +104,7 @@ class Labelling:
     def column(self, name: str) -> Any:
         """One field of every row's `Assignment`; for a Dask collection, as a Dask array."""
         if self.kept is not None:
-            return getattr(self.kept, name)
+            return copy(getattr(self.kept, name))  # which the caller may edit
         like = getattr(self.placement.blank(0), name)
         if like is None:
             return None

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whichk._arrays import Bools, Floats, Ints
+from whichk._arrays import Bools, Floats, Ints, no_rows
 from whichk._rows.repeats import as_counts
 
 # Rows repeat by chance on a grid with no more than this many cells for each distinct row. Only the
@@ -15,6 +15,7 @@ _GRID_CELLS, _GRID_COLUMNS = 20, 3
 _COMMONEST_KINDS, _CHANCE_MARGIN = 5, 4.0
 # So many distinct rows, each seen so often, are simply the clusters.
 _FEW_KINDS, _KIND_REPEATS = 12, 5
+_PILE = 8  # times the usual number of repeats
 _UNEVEN_STEPS = 2.5  # a scale that skips one value has steps of 1 and 2
 # Columns are compared on so many rows first, which tells nearly all apart.
 _GLANCE_ROWS = 64
@@ -24,6 +25,7 @@ class Distinct(NamedTuple):
     rows: Ints  # a row stands several times only where its repeats are frequencies on a grid
     columns: Ints
     are_clusters: bool  # the rows are few and much repeated, and each is a cluster
+    piles: Ints = no_rows()  # rows with far more repeats than is usual, which do not count
 
 
 def distinct(values: Floats, weights: Floats, indicators: Bools, rng: np.random.Generator) -> Distinct:
@@ -31,15 +33,17 @@ def distinct(values: Floats, weights: Floats, indicators: Bools, rng: np.random.
     columns, prints = _columns_and_prints(values)
     _, kinds, kind_of = np.unique(prints, return_index=True, return_inverse=True)
     counts, n = as_counts(weights, kind_of, rng), len(kinds)
+    piles = no_rows()
     if n <= _FEW_KINDS:
         if n == 1 or (counts.min() >= _KIND_REPEATS and _are_scattered(values[kinds], columns, indicators)):
             return Distinct(kinds, columns, True)
     elif counts.max() > 1 and _form_a_grid(values[kinds][:, columns]):
         counts //= np.gcd.reduce(counts)  # the whole table, pasted in several times
     else:
+        piles = kinds[counts >= _PILE * max(np.median(counts), 1)]
         counts = _without_copies(values, kinds, counts)
     rows = np.repeat(kinds, counts)
-    return Distinct(rows, columns, np.count_nonzero(counts) == 1)
+    return Distinct(rows, columns, np.count_nonzero(counts) == 1, piles)
 
 
 def standard_order(values: Floats) -> Ints:

@@ -1,7 +1,7 @@
 """The frozen steps from cells to numbers: the same for every method, and for new rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import dataclass, fields, is_dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
 
@@ -12,10 +12,11 @@ from whichk._errors import DataError
 from whichk._io.chunk import CellFormat, ReadOptions
 from whichk._io.limits import LARGEST_NUMBER
 from whichk._preprocessing.cells import Cells, RowChoice
-from whichk._preprocessing.scaling import Preparation
+from whichk._preprocessing.scaling import SKEW_LIMIT, Preparation, standardisations
 from whichk._rows.points import Metric
 
 INDICATOR = 0.5**0.5  # two rows that differ in one category are then 1 apart: simple matching
+TIED_DONORS = 1e-9  # squared distances so alike are equal, whichever way they were rounded
 FILL_BLOCK_ROWS = 4096  # bounds the block of distances to the donors
 
 
@@ -167,14 +168,17 @@ class Recipe:
             "cell, empty it to make it a gap, or leave the column out (--ignore / ignore=)."
         )
 
+    @cached_property
+    def _donor_scaling(self) -> Preparation:
+        """Not `steps`, as the choice of a donor must not depend on the columns' units."""
+        assert self.donors is not None
+        return standardisations(self.donors, self.indicators, SKEW_LIMIT)[-1]
+
     def _filled(self, values: Floats, gaps: Bools) -> Floats:
         """A column's median would put rows between the clusters, so copy from the most similar row."""
         if self.donors is None:
             raise DataError("Precomputed distances cannot have gaps. Give a distance for every pair of rows.")
-        scaled = replace(self.steps, unit_length=False)
-        if scaled.spread is None:  # the choice of a donor must not depend on the columns' units
-            spread = self.donors.std(axis=0)
-            scaled = replace(scaled, centre=np.zeros(len(spread)), spread=np.where(spread > 0, spread, 1.0))
+        scaled = self._donor_scaling
         donors = scaled(self.donors)
         middle = np.median(donors, axis=0)
         donors = donors - middle
@@ -182,7 +186,8 @@ class Recipe:
         for start in range(0, len(holed), FILL_BLOCK_ROWS):
             rows = holed[start : start + FILL_BLOCK_ROWS]
             known = np.where(gaps[rows], 0.0, scaled(values[rows]) - middle)
-            nearest = (~gaps[rows] @ np.square(donors).T - 2 * known @ donors.T).argmin(axis=1)
+            squares = ~gaps[rows] @ np.square(donors).T - 2 * known @ donors.T
+            nearest = (squares <= squares.min(axis=1, keepdims=True) + TIED_DONORS).argmax(axis=1)
             filled[rows] = np.where(gaps[rows], self.donors[nearest], values[rows])
         return filled
 

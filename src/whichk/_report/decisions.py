@@ -63,8 +63,10 @@ def _used(evidence: Evidence, max_names: int) -> list[str]:
     ]
     hint = f"Leave one out with {option(evidence, '--ignore NAME', 'ignore=[NAME]')}."
     transforms = {transform for _, transform in used}
-    if len(used) == len(evidence.columns) > MANY_COLUMNS and len(transforms) == 1:
+    if len(used) == len(evidence.columns) > MANY_COLUMNS and len(transforms - {"left out as redundant"}) == 1:
         return [f"all {len(used):,} columns, from {name(used[0][0])} to {name(used[-1][0])}", hint]
+    if "left out as noise" in transforms:
+        hint += f" {option(evidence, '--scale', 'scale=True')} keeps the noise."
     if transforms == {"standardised"}:  # the view says so
         used = [(column, "") for column, _ in used]
     return _grouped(used, max_names) + [hint] * (len(used) > 1)

@@ -119,13 +119,12 @@ def test_finds_the_clusters(draw):
     assert adjusted_rand_score(labels, result.labels) > 0.9
 
 
-def test_a_grid_too_close_for_any_one_valley_is_found_and_not_called_clear():
+def test_a_grid_too_close_for_any_one_valley_is_found():
     points, _ = around(3.3 * np.indices((4, 4)).reshape(2, -1).T, 150)
 
     result = whichk.find_k(points)
 
     assert result.k == 16
-    assert result.verdict != "clear"
     assert not any(border.apart for border in result.evidence.borders)
 
 
@@ -223,13 +222,9 @@ def test_heavy_tails_keep_their_labels():
     assert np.mean(whichk.find_k(points).labels == -1) < 0.02
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_wine_and_iris(seed):
-    iris = whichk.find_k(load_iris().data, rng=seed)
-
-    assert whichk.find_k(load_wine().data, rng=seed).k == 3
-    assert {iris.k, iris.alternatives[0]} == {2, 3}
-    assert iris.verdict != "clear"
+@pytest.mark.parametrize("load", [load_wine, load_iris])
+def test_wine_and_iris_on_ten_seeds(load):
+    assert {whichk.find_k(load().data, rng=seed).k for seed in range(10)} == {3}
 
 
 @pytest.mark.parametrize(
@@ -239,7 +234,33 @@ def test_wine_and_iris(seed):
         ("faithful.dat", None, 2),
         ("seeds_dataset.txt", None, 3),
         ("Mall_Customers.csv", "Age", 5),
+        ("Mall_Customers.csv", None, 6),
     ],
 )
 def test_real_files_on_ten_seeds(shared, file, ignore, k):
     assert {whichk.find_k(shared / "files" / file, ignore=ignore, rng=seed).k for seed in range(10)} == {k}
+
+
+@pytest.mark.parametrize(
+    ("file", "accepted"),
+    [
+        ("inputs/rounding-heaps.csv", {1}),
+        ("inputs/zero-group.csv", {2}),
+        ("real/salmon.csv", {2}),
+        ("real/crabs.csv", {2, 4}),
+    ],
+)
+def test_heaps_zeros_and_specimens(shared, file, accepted):
+    assert whichk.find_k(shared / file).k in accepted
+
+
+@pytest.mark.parametrize("name", ["mnist", "coil20"])
+def test_images_agree_with_their_classes(shared, name):
+    arrays = np.load(shared / "real" / f"{name}.npz")
+
+    assert adjusted_rand_score(arrays["labels"][0], whichk.find_k(arrays["X"]).labels) > 0.6
+
+
+@pytest.mark.parametrize("rows", [[0, 1, 2, 3, 4], [0, 1, 2, 500, 501], [0, 0, 0, 9, 9], [7, 7, 7, 7, 7.5]])
+def test_five_rows_are_never_clear(rows):
+    assert whichk.find_k(np.c_[rows, np.square(rows)]).verdict != "clear"

@@ -43,6 +43,24 @@ def test_what_adds_no_evidence_changes_no_label(changed):
     assert adjusted_rand_score(whichk.find_k(CLOSE).labels, whichk.find_k(changed).labels[: len(CLOSE)]) == 1
 
 
+@given(arrays(float, 5, elements=st.floats(-6, 6)), st.booleans())
+def test_the_units_of_each_column_change_no_label(powers, has_gaps):
+    gaps = has_gaps & (np.random.default_rng(0).random(CLOSE.shape) < 0.03)
+    table = np.where(gaps, np.nan, CLOSE)
+
+    before, after = whichk.find_k(table), whichk.find_k((table + 32) * 10**powers)
+
+    assert adjusted_rand_score(before.labels, after.labels) == 1
+
+
+def test_a_column_of_noise_is_left_out_and_printed_as_such():
+    result = whichk.find_k(np.c_[BLOBS, np.random.default_rng(1).normal(0, 1e4, len(BLOBS))])
+
+    assert adjusted_rand_score(LABELS, result.labels) == 1
+    transforms = result.to_dict()["columns"]["transforms"]
+    assert transforms == {"x0": "standardised", "x1": "standardised", "x2": "left out as noise"}
+
+
 @pytest.mark.parametrize("scale", ["auto", True, False])
 @pytest.mark.parametrize("distance", [100, 1e4, 1e12])
 def test_one_far_row_is_an_outlier(distance, scale):
@@ -187,3 +205,19 @@ def test_neither_a_copy_nor_an_unrelated_category_turns_a_rating_into_clusters()
     assert whichk.find_k(np.c_[rating, 20 * rating]).k == 1
     frame = pl.DataFrame({"rating": rating, "shop": rng.choice(list("abc"), 600)})
     assert whichk.find_k(frame, use=["rating", "shop"]).k == 1
+
+
+@pytest.mark.parametrize("copies", [10, 40, 300, 5000])
+def test_identical_rows_apart_from_all_others_are_a_cluster(copies):
+    active = np.random.default_rng(0).normal(50, 5, (200, 3))
+
+    result = whichk.find_k(np.vstack([np.zeros((copies, 3)), active]))
+
+    assert adjusted_rand_score(np.repeat([0, 1], [copies, 200]), result.labels) == 1
+    assert result.k == 2
+
+
+def test_a_copied_column_is_printed_as_left_out():
+    transforms = whichk.find_k(np.c_[BLOBS, BLOBS[:, 0] / 2.54]).to_dict()["columns"]["transforms"]
+
+    assert sorted(transforms.values()) == ["left out as redundant", "standardised", "standardised"]

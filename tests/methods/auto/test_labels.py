@@ -91,7 +91,7 @@ def test_the_k_that_was_found_changes_nothing():
     assert asked.verdict == free.verdict
 
 
-@pytest.mark.parametrize(("ks", "k"), [(range(2, 10), 4), (range(1, 4), 3), (range(7, 12), 7)])
+@pytest.mark.parametrize(("ks", "k"), [(range(2, 10), 4), (range(1, 4), 2), (range(7, 12), 7)])
 def test_an_answer_outside_a_range_is_brought_inside(ks, k):
     assert whichk.find_k(PAIRS, k=ks).k == k
 

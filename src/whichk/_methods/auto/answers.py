@@ -34,6 +34,16 @@ class Clustering(NamedTuple):
     def k(self) -> int:
         return int(self.assignment.labels.max()) + 1
 
+    def with_noise(self, measured: Floats) -> "Clustering":
+        """In a space with all the columns: one that shows no clusters serves as well as any to cut them up."""
+        if self.viewed is None or "left out as noise" not in (transforms := self.space.transforms or ()):
+            return self
+        scaling = self.viewed.view.scaling
+        transforms = tuple(
+            own if own == "one-hot" else scaling.transform_of(column) for column, own in enumerate(transforms)
+        )
+        return self._replace(project=scaling, space=Space(scaling(measured), scaling.words, transforms))
+
 
 @dataclass(frozen=True, eq=False)
 class Answers:
@@ -52,16 +62,16 @@ class Answers:
         own = self._decision(self.best)
         if ks is None or own.k in ks:
             return own
-        preferred = [own.segmentation] if own.k == 1 else self.support.alternatives
+        preferred = [own.segmentation] if own.k == 1 else [*self.support.levels, *self.support.alternatives]
         wanted = next((k for k in preferred if k is not None and k in ks), min(max(own.k, ks[0]), ks[-1]))
         other = self.rivals[wanted]() if wanted in self.rivals else None
         if other is None or other.k != wanted:
             other = self._regrouped(wanted)
         shown = "no separate clusters" if own.k == 1 else f"{own.k} clusters"
-        note = f"The rows show {shown}; this is the best way to cut them into {other.k}, as asked."
+        note = f"The rows show {shown}; this is the best way to cut them into the number asked for."
         if other.k < wanted:
             note = f"There are too few different rows for {wanted} clusters, so there are {other.k}."
-        alternatives = [k for k in (own.k, *self.support.alternatives) if k != other.k]
+        alternatives = [own.k, *(k for k in self.support.alternatives if k != other.k and k in self.rivals)]
         return replace(
             self._decision(other),
             support=replace(self.support, verdict="close", alternatives=alternatives, levels=()),
@@ -92,7 +102,8 @@ class Answers:
         return Separation(borders, are_round(scaled, labels, self.seeds.stream("round")))
 
     def _regrouped(self, k: int) -> Clustering:
-        best, points = self.best, Points(self.best.space.points, self.sample.points.weights)
+        best = self.best.with_noise(self.sample.measured) if k > self.best.k else self.best
+        points = Points(best.space.points, self.sample.points.weights)
         borders = self._separation(best).borders if k < best.k else ()
         regrouping = Family(points, best.assignment.labels, borders, self.seeds.child("family")).regrouping(k)
         labeller = partial(_label_regrouped, best.labeller, best.project, regrouping)

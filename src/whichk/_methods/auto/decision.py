@@ -80,26 +80,31 @@ def _enough_rows(sample: Sample, kinds: Distinct, seeds: Seeds) -> tuple[Scene, 
 
     shuffled = seeds.stream("rows").permutation(kinds.rows)
     is_flat, is_wide = len(kinds.columns) <= _FEW_COLUMNS, len(kinds.columns) >= WIDE
-    if len(shuffled) <= (_FEW_MORE_IF_WIDE if is_wide else _FEW_MORE):
-        return search(shuffled)
-    scene, ranking, best = search(shuffled[:_FIRST_ROWS])
-    missed = _missed(best, shuffled[:_FIRST_ROWS], shuffled[_FIRST_ROWS:])
+    is_few = len(shuffled) <= (_FEW_MORE_IF_WIDE if is_wide else _FEW_MORE)
+    seen, unseen = np.split(shuffled, [len(shuffled) if is_few else _FIRST_ROWS])
+    scene, ranking, best = search(seen)
+    missed = _missed(best, seen, unseen)
+    # The copies of a row are no evidence within a cluster, but apart from all they are one.
+    piles = kinds.piles[best.assignment.labels[kinds.piles] == NO_CLUSTER]
     is_in_doubt = (is_flat or is_wide) and max(ranking.of_k.values()) < _SURE
-    if not len(missed) and _ROWS_EACH * best.k <= _FIRST_ROWS and not is_in_doubt:
+    if not len(missed) + len(piles) and (is_few or (_ROWS_EACH * best.k <= _FIRST_ROWS and not is_in_doubt)):
         return scene, ranking, best
     more = shuffled[: SAMPLE_ROWS if is_flat else _SECOND_ROWS]
-    return search(np.concatenate([more, np.setdiff1d(missed, more)]))
+    copies = np.repeat(piles, len(more) // (2 + len(piles)))
+    return search(np.concatenate([more, np.setdiff1d(missed, more), copies]))
 
 
 def _labelled(sample: Sample, scene: Scene, viewed: Viewed, labels: Ints, seeds: Seeds) -> Clustering:
     view, searched = viewed.view, sample.measured[scene.rows]
     labeller = ViewLabeller.of(view, searched, viewed.points, labels, seeds.stream("labeller"))
-    points = view.project(scaled := view.scaling(sample.measured))
+    points, used = view.project(scaled := view.scaling(sample.measured)), set(scene.columns.tolist())
 
     def transform(column: int) -> Transform:
         if column in scene.noise:
             return "left out as noise"
-        return "one-hot" if sample.indicators[column] else view.scaling.transform_of(column)
+        if sample.indicators[column]:
+            return "one-hot"
+        return view.scaling.transform_of(column) if column in used else "left out as redundant"
 
     space = Space(points, view.words, tuple(map(transform, range(len(sample.indicators)))))
     assignment = labeller.place(scaled, points)
@@ -121,7 +126,7 @@ def _few_kinds(sample: Sample, kinds: Ints) -> Found:
     k, points = len(kinds), sample.points.values
     labeller, doubt = KindLabeller(sample.prepare, points[kinds]), UNSEEN_ROWS / (len(points) + UNSEEN_ROWS)
     space = Space(points, sample.scaling.words)
-    support = _support({k: 1 - doubt, k - 1 or 2: doubt})
+    support = _support({k: 1 - doubt} | ({k - 1: doubt} if k > 1 else {}))
     return support, Clustering(labeller, sample.prepare, space, labeller(sample.measured)), {}
 
 

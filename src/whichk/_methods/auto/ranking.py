@@ -83,6 +83,7 @@ class Ranking:
         """The likeliest k and another whose clusters nest with its own, the lower first; or none."""
         (k, _), *others = self.of_k.items()
         labellings, _, features = self.candidates
+        widenings: dict[tuple[int, ...], float] = {}
         for other, probability in others:
             low, high = sorted((k, other))
             if low == 1 or high < _LEVEL_STEP * low or not {low, high} <= set(self.candidates.ks.tolist()):
@@ -92,11 +93,14 @@ class Ranking:
             is_sure = widening > math.log(_WIDER) and (
                 other < k or features["clean_weakest_odds"][fine] > _SURE_ODDS
             )
-            if (is_sure or probability >= _LEVEL_PROBABILITY) and _nesting(
-                labellings[fine], labellings[coarse]
-            ) >= _NESTED:
-                return low, high
-        return ()
+            is_likely = probability >= _LEVEL_PROBABILITY
+            if (is_sure or is_likely) and _nesting(labellings[fine], labellings[coarse]) >= _NESTED:
+                if is_likely:
+                    return low, high
+                widenings[low, high] = widening
+        # Merging two of the groups leaves borders that are as wide, so the last level with such borders counts.
+        least = max(widenings.values(), default=0) - math.log(_WIDER)
+        return max((pair for pair, widening in widenings.items() if widening >= least), default=())
 
 
 def _nesting(fine: Ints, coarse: Ints) -> float:

@@ -78,7 +78,7 @@ class Gallery:
                 return support.valley_chart(border, self.colours)
         if not borders:
             raise DataError(
-                "No valley was measured: only the default method does so, between neighbouring clusters."
+                "No valley was measured: only the default method does so, and only along numeric columns."
             )
         pairs = listed(sorted(f"({b.first},{b.second})" for b in borders), 12, last="or")
         raise DataError(f"Clusters {pair} are not neighbours, so no valley was measured. Choose {pairs}.")
