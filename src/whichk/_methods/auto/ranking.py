@@ -13,11 +13,14 @@ from whichk._methods.auto.network import Networks
 from whichk._methods.auto.views import Scene, Viewed
 from whichk._seeds import Seeds
 
-# Draws are pooled while the likeliest k leads by less than this over √draws, up to so many, or so many rows in all.
-_SAFE_LEAD, _MOST_DRAWS, _DRAWN_ROWS = 0.5, 8, 2400
+# Draws are pooled until the likeliest k's leads add up to this (as in Wald's sequential test), up to so many, or
+# so many rows in all.
+_SAFE_LEAD, _MOST_DRAWS, _DRAWN_ROWS = 0.6, 16, 2800
 # A candidate that agrees with the other likely ones is likelier: its log odds gain this times its mean agreement
 # with so many, or with as many as have so many clusters in all.
 _AGREEMENT_WEIGHT, _RIVALS, _RIVAL_CLUSTERS = 4.0, 24, 500
+# The log odds by which k = 1 is favoured beyond its share of the training tables: clusters in noise mislead most.
+_ONE_GROUP_ODDS = 0.5
 # However sure the ranker is, there is as much doubt as two more rows might raise (Laplace's rule of succession).
 UNSEEN_ROWS = 2
 _SAME = 0.998  # two partitions that share this much of the rows are one
@@ -115,11 +118,10 @@ def rank(scene: Scene, networks: Networks, seeds: Seeds) -> Ranking:
     chances: list[Floats] = []
     while True:
         draws.append(candidates_of(scene, networks.border, seeds.child(len(draws))))
-        scores = networks.ranker(draws[-1].table)[:, 0]
+        scores = networks.ranker(draws[-1].table)[:, 0] + _ONE_GROUP_ODDS * (draws[-1].ks == 1)
         chances.append(np.exp(scores - np.logaddexp.reduce(scores)))
         ranking = Ranking.of(Candidates.joined(draws), np.concatenate(chances) / len(draws))
         first, second, *_ = *ranking.of_k.values(), 0.0
-        if first - second >= _SAFE_LEAD / math.sqrt(len(draws)) or len(draws) >= min(
-            _MOST_DRAWS, _DRAWN_ROWS // len(scene.rows)
-        ):
+        is_last = len(draws) >= min(_MOST_DRAWS, _DRAWN_ROWS // len(scene.rows))
+        if is_last or (first - second) * len(draws) >= _SAFE_LEAD:
             return ranking
