@@ -56,7 +56,10 @@ def _columns_and_prints(values: Floats) -> tuple[Ints, Floats]:
     varying = np.flatnonzero(highs - lows > 4 * np.finfo(float).eps * abs(lows))
     offsets = values - lows
     ranges = (highs - lows)[varying]
-    varying = varying[np.argsort(np.round(offsets.mean(axis=0)[varying] / ranges, 12), kind="stable")]
+    # By their means over the distinct rows, which are the same whether repeats are written out or are weights.
+    _, firsts = np.unique(_prints(offsets, varying, ranges), return_index=True)
+    means = np.bincount(firsts, minlength=len(values)) / len(firsts) @ offsets
+    varying = varying[np.argsort(np.round(means[varying] / ranges, 12), kind="stable")]
     # Copies put the rows in one order, or its reverse.
     glance = values[:: 1 + len(values) // _GLANCE_ROWS, varying].T
     rises = np.sign(np.diff(glance, axis=1)).astype(np.int8)
@@ -66,10 +69,15 @@ def _columns_and_prints(values: Floats) -> tuple[Ints, Floats]:
         if not any(_are_copies(values[:, column], values[:, other]) for other in earlier[:1]):
             earlier.append(column)
     columns = varying[np.isin(varying, [column for kept in alike.values() for column in kept])]
-    slopes = np.zeros(len(lows))
-    slopes[columns] = np.random.default_rng(0).normal(size=len(columns)) / (highs - lows)[columns]
+    return columns, _prints(offsets, columns, (highs - lows)[columns])
+
+
+def _prints(offsets: Floats, columns: Ints, ranges: Floats) -> Floats:
+    slopes = np.zeros(offsets.shape[1])
+    slopes[columns] = np.random.default_rng(0).normal(size=len(columns)) / ranges
     # Not a BLAS product, which may round equal rows differently according to where they stand.
-    return columns, np.einsum("ij,j->i", offsets, slopes)
+    prints: Floats = np.einsum("ij,j->i", offsets, slopes)
+    return prints
 
 
 def _are_copies(one: Floats, other: Floats) -> bool:

@@ -221,3 +221,13 @@ def test_a_copied_column_is_printed_as_left_out():
     transforms = whichk.find_k(np.c_[BLOBS, BLOBS[:, 0] / 2.54]).to_dict()["columns"]["transforms"]
 
     assert sorted(transforms.values()) == ["left out as redundant", "standardised", "standardised"]
+
+
+@pytest.mark.parametrize("rows", [15, 100])
+def test_weights_and_repeats_give_the_same_probabilities(rows):
+    rng = np.random.default_rng(0)
+    table, counts = rng.random((rows, 30)), rng.integers(0, 5, rows)
+
+    weighted, repeated = whichk.find_k(table, weights=counts), whichk.find_k(table.repeat(counts, axis=0))
+
+    assert weighted.k_probabilities == pytest.approx(repeated.k_probabilities, abs=1e-3)
