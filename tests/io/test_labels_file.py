@@ -141,3 +141,12 @@ def test_the_command_tells_of_apostrophes(tmp_path):
     done = CliRunner().invoke(app, [str(tmp_path / "in.csv"), "--labels", str(tmp_path / "out.csv")])
 
     assert "2 cells start with an added apostrophe" in done.stderr
+
+
+def test_a_date_past_the_year_9999_in_a_list_is_written(tmp_path):
+    days = pl.Series([[4_000_000, 1]] * 20, dtype=pl.List(pl.Int32)).cast(pl.List(pl.Date))
+    pl.DataFrame({"size": np.arange(20) ** 1.5, "days": days}).write_parquet(tmp_path / "in.parquet")
+
+    CliRunner().invoke(app, [str(tmp_path / "in.parquet"), "--labels", str(tmp_path / "out.csv")])
+
+    assert set(pl.read_csv(tmp_path / "out.csv")["days"]) == {'["+12921-08-18","1970-01-02"]'}

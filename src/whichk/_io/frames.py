@@ -187,7 +187,19 @@ def as_text(column: pl.Series) -> pl.Series:
     if getattr(column.dtype, "inner", None) in (pl.Float64, pl.Float32, pl.Int64):
         cells = column.cast(pl.List(pl.String)).list.eval(pl.element().fill_null("null"))
         return ("[" + cells.list.join(",") + "]").alias(column.name)  # vectors may be too many for Python
-    return _text_series(column.to_list()).alias(column.name)
+    try:
+        cells = column.to_list()
+    except (ValueError, OverflowError):  # Python's dates end with the year 9999
+        cells = column.cast(_with_dates_as_text(column.dtype)).to_list()
+    return _text_series(cells).alias(column.name)
+
+
+def _with_dates_as_text(dtype: Any) -> Any:
+    if isinstance(dtype, pl.Struct):
+        return pl.Struct({field.name: _with_dates_as_text(field.dtype) for field in dtype.fields})
+    if dtype.is_nested():
+        return pl.List(_with_dates_as_text(dtype.inner))
+    return pl.String if isinstance(dtype, pl.Date | pl.Datetime) else dtype
 
 
 def flattened(frame: pl.DataFrame, like: Container[str] | None = None) -> pl.DataFrame:
