@@ -188,10 +188,10 @@ def as_text(column: pl.Series) -> pl.Series:
         cells = column.cast(pl.List(pl.String)).list.eval(pl.element().fill_null("null"))
         return ("[" + cells.list.join(",") + "]").alias(column.name)  # vectors may be too many for Python
     try:
-        cells = column.to_list()
+        nested = column.to_list()
     except (ValueError, OverflowError):  # Python's dates end with the year 9999
-        cells = column.cast(_with_dates_as_text(column.dtype)).to_list()
-    return _text_series(cells).alias(column.name)
+        nested = column.cast(_with_dates_as_text(column.dtype)).to_list()
+    return _text_series(nested).alias(column.name)
 
 
 def _with_dates_as_text(dtype: Any) -> Any:
