@@ -11,6 +11,7 @@ from benchmarks.battery import NOISE
 from training.fitting import Borders, Ranking
 from training.tables import CLASS_LIKE, Table
 from whichk._arrays import Floats, Ints
+from whichk._cluster.partition import contingency
 from whichk._cluster.small_mixtures import Mixtures
 from whichk._methods.auto.candidates import Candidates, candidates_of
 from whichk._methods.auto.graph import BORDER_FEATURES, Graph, Groups
@@ -58,7 +59,7 @@ def borders_of(network: Network | None, table: Table, scene: Scene, rng: Generat
 
     def examine(groups: Groups, pairs: Ints, straight: bool = False) -> Floats:
         features = groups.border_features(pairs, straight)
-        counts = _cross_table(groups.labels, truth)
+        counts = contingency(groups.labels, truth)
         are_real = np.not_equal(*counts.argmax(axis=1)[pairs].T)
         purity, shares = (
             (counts.max(axis=1) / groups.sizes)[pairs].prod(axis=1),
@@ -113,16 +114,11 @@ def ranking_of(network: Network, table: Table, scene: Scene, rng: Generator) -> 
 
 def marked(candidates: Candidates, truths: Ints) -> Ranking:
     agreements = [
-        max(adjusted_rand(_cross_table(labels[truth != NOISE], truth[truth != NOISE])) for truth in truths)
+        max(adjusted_rand(contingency(labels[truth != NOISE], truth[truth != NOISE])) for truth in truths)
         for labels in candidates.labellings
     ]
     accepted = tuple(len(np.setdiff1d(truth, NOISE)) for truth in truths)
     return Ranking(candidates.table.astype(np.float32), candidates.ks, np.array(agreements), accepted)
-
-
-def _cross_table(first: Ints, second: Ints) -> Ints:
-    width = second.max() + 1
-    return np.bincount(first * width + second, minlength=(first.max() + 1) * width).reshape(-1, width)
 
 
 def _truest(graphs: list[Graph], truth: Ints, rng: Generator) -> Graph:

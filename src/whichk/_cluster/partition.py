@@ -242,3 +242,9 @@ def _assign_by_distances(labels: Ints, weights: Floats, sizes: Floats, distances
     means = np.divide(sums, sizes, out=np.full_like(sums, np.inf), where=sizes > 0)
     own, means[rows, found] = means[rows, found], np.inf
     return _compared(found, own, means.min(axis=1))
+
+
+def contingency(first: Ints, second: Ints) -> Ints:
+    """The number of rows for each pair of clusters of two labellings, in which every row has a cluster."""
+    width = second.max() + 1
+    return np.bincount(first * width + second, minlength=(first.max() + 1) * width).reshape(-1, width)

@@ -21,7 +21,8 @@ from whichk._decision import NO_CLUSTER
 from whichk._errors import DataError
 from whichk._io.chunk import SELECTOR, Chunk, tidy_names
 from whichk._io.detection import exceeds_floats
-from whichk._io.frames import as_text, native
+from whichk._io.flattening import as_text
+from whichk._io.frames import native
 from whichk._io.limits import claim_polars
 from whichk._io.notation import BARE_NUMBER, is_gap
 from whichk._io.output import PathLike, atomic_output, check_output, scratch_folder

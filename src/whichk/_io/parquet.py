@@ -15,7 +15,8 @@ import polars as pl
 from whichk._errors import DataError, listed
 from whichk._io.chunk import Chunk, Piece, Pieces, piece_rows, spans, unlike_parts
 from whichk._io.files import Content, File, damaged
-from whichk._io.frames import DECIMAL_DIGITS, fixed_offsets_allowed, flattened, stored_chunk
+from whichk._io.flattening import flattened
+from whichk._io.frames import DECIMAL_DIGITS, fixed_offsets_allowed, stored_chunk
 from whichk._io.limits import MAX_LINE_BYTES, check_width
 from whichk._threads import parallel_map
 

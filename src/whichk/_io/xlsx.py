@@ -10,7 +10,7 @@ import polars as pl
 from xlsxwriter import Workbook
 
 from whichk._errors import DataError
-from whichk._io.frames import as_text
+from whichk._io.flattening import as_text
 from whichk._io.notation import BARE_NUMBER
 
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS, SHEET_DIGITS = 1_048_575, 16_384, 32_767, 15  # Excel's limits

@@ -8,7 +8,7 @@ import polars as pl
 
 from whichk._arrays import Floats
 from whichk._io.chunk import CellFormat, Chunk, unlike_parts
-from whichk._io.frames import as_text, flattened
+from whichk._io.flattening import as_text, flattened
 from whichk._io.limits import claim_polars
 from whichk._io.notation import (
     CLOCK_FORMAT,

@@ -9,7 +9,7 @@ from whichk._arrays import Floats
 from whichk._errors import DataError, did_you_mean, listed
 from whichk._io.chunk import CellFormat, Chunk
 from whichk._io.detection import TOP_RATING, Detected, detect_formats
-from whichk._io.frames import flattened
+from whichk._io.flattening import flattened
 from whichk._io.limits import MAX_INDICATORS, check_length, check_width
 from whichk._io.notation import DASHES
 from whichk._io.stream import Stream

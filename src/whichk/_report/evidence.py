@@ -1,4 +1,4 @@
-"""What is known about an answer, as plain data: `_describe` computes it and `_present` shows it."""
+"""What is known about an answer, as plain data: `describe` computes it and the presenters show it."""
 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol

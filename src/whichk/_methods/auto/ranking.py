@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from whichk._arrays import Floats, Ints
+from whichk._cluster.partition import contingency
 from whichk._methods.auto.candidates import Candidates, candidates_of
 from whichk._methods.auto.measure import agreements
 from whichk._methods.auto.network import Networks
@@ -108,9 +109,7 @@ class Ranking:
 
 def _nesting(fine: Ints, coarse: Ints) -> float:
     """The share of the rows whose coarse cluster is the commonest in their fine one."""
-    width = coarse.max() + 1
-    shared = np.bincount(fine * width + coarse, minlength=(fine.max() + 1) * width).reshape(-1, width)
-    return float(shared.max(axis=1).sum() / len(fine))
+    return float(contingency(fine, coarse).max(axis=1).sum() / len(fine))
 
 
 def rank(scene: Scene, networks: Networks, seeds: Seeds) -> Ranking:
