@@ -11,6 +11,10 @@ nav:
   - index.md
   - Using it:
       - walk-through.md
+      - surveys.md
+      - texts.md
+      - cells.md
+      - scoring.md
       - methods.md
       - command.md
       - api.md

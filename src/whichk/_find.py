@@ -29,6 +29,7 @@ def find_k(
     k: int | Iterable[int] | None = None,
     use: ColumnNames = None,
     ignore: ColumnNames = None,
+    outcome: ColumnNames = None,
     weights: Any = None,
     scale: Literal["auto"] | bool = "auto",
     metric: Metric = "euclidean",
@@ -39,6 +40,8 @@ def find_k(
     sep: str | None = None,
     encoding: str | None = None,
     header: bool | None = None,
+    transpose: bool = False,
+    embedder: str | os.PathLike[str] | None = None,
     scheduler: str | None = None,
 ) -> Result:
     """Find how many clusters a table has, and label its rows.
@@ -55,6 +58,8 @@ def find_k(
         The values to choose from; one value means "cluster into so many". By default the range widens as needed.
     use, ignore : column name or list of names, optional
         Columns to cluster on although they would be set aside, and columns to leave out.
+    outcome : column name or list of names, optional
+        Columns that are never clustered on, and whose rate or mean is given for each cluster.
     weights : column name or array, optional
         A row of weight w counts as w repeats.
     scale : "auto", True or False
@@ -71,6 +76,10 @@ def find_k(
         The seed. It is fixed by default, so the same call gives the same answer.
     sheet, sep, encoding, header : optional
         Override what is worked out about a file.
+    transpose : bool
+        Cluster the columns, as in a file that has genes in its rows.
+    embedder : str or path, optional
+        The sentence model for a column of free text: its name on the Hugging Face hub, or a folder.
     scheduler : str, optional
         The address of a Dask scheduler, whose workers read the files. A Dask collection needs none: it runs
         wherever Dask would run it.
@@ -87,9 +96,13 @@ def find_k(
     call = _python_call(locals())
     ks, seeds = range_of_k(k), Seeds.root(rng)
     steps = plan(method, clusterer, metric, sample, ks)
-    choices = Choices(column_names(use), column_names(ignore), weights, scale, metric)
+    model = None if embedder is None else os.fspath(embedder)
+    choices = Choices(
+        column_names(use), column_names(ignore), weights, scale, metric, column_names(outcome), model
+    )
+    options = ReadOptions(sheet, sep, encoding, header, transpose)
     with serial_blas():
-        store = _open(data, choices, ReadOptions(sheet, sep, encoding, header), scheduler, steps, seeds)
+        store = _open(data, choices, options, scheduler, steps, seeds)
         drawn, decision = _combine([_decide(step, store, scale, seeds, ks) for step in steps])
         return Result(
             *label_all_rows(store, drawn, decision, ks, seeds), seeds, call, ks is not None and len(ks) == 1

@@ -77,6 +77,12 @@ def whichk(
     ignore: Annotated[
         list[str] | None, Option(metavar="COL", help="Leave this column out. Repeatable.")
     ] = None,
+    outcome: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COL", help="Never cluster on this column; give each cluster's rate or mean. Repeatable."
+        ),
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the whole answer as JSON.")] = False,
     labels: Annotated[
         Path | None,
@@ -105,6 +111,12 @@ def whichk(
         str | None, Option(metavar="NAME", help="The text encoding, if it is misjudged.")
     ] = None,
     header: Annotated[bool | None, Option(help="Whether the first row names the columns.")] = None,
+    transpose: Annotated[
+        bool, Option("--transpose", help="Cluster the columns, as where genes are in the rows.")
+    ] = False,
+    embedder: Annotated[
+        str | None, Option(metavar="NAME", help="The sentence model for free text: a hub name or a folder.")
+    ] = None,
     scheduler: Annotated[
         str | None,
         Option(metavar="ADDRESS", help="Run on this Dask cluster, whose workers must see the same files."),
@@ -129,6 +141,7 @@ def whichk(
             "k": _parse_k(k),
             "use": use,
             "ignore": ignore,
+            "outcome": outcome,
             "weights": weights,
             "scale": "auto" if scale is None else scale,
             "metric": metric,
@@ -139,6 +152,8 @@ def whichk(
             "sep": sep,
             "encoding": encoding,
             "header": header,
+            "transpose": transpose,
+            "embedder": embedder,
             "scheduler": scheduler,
         }
         run(file, options, Outputs(as_json, labels, plot, report))

@@ -26,6 +26,7 @@ class ReadOptions:
     sep: str | None = None
     encoding: str | None = None
     header: bool | None = None
+    transpose: bool = False  # the things to cluster are the columns
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,9 @@ class CellFormat:
     decimal: str = "."  # decides only cells, like 1,234, that are valid under both marks
     unit: str = ""  # a cell in another unit is not read
     date_format: str = ""
-    gap_code: float | None = None  # a number, such as -999, that stands for a gap
+    gap_codes: tuple[float, ...] = ()  # numbers, such as -999, that stand for a gap
+    gap_words: tuple[str, ...] = ()  # answers, such as "Refused", that do
+    answers: tuple[str, ...] = ()  # of a worded scale, in order; they are read as 1, 2, 3 and so on
     dash_is_zero: bool = False
     footnotes: bool = False  # a few letters after a number are a footnote, and no unit
     rating_range: tuple[float, ...] = ()  # from the first to the second, a number may have words beside it
@@ -67,6 +70,9 @@ class Chunk(Piece):
     # What the format itself declares:
     categories: frozenset[str] = frozenset()
     weights: str | None = None  # a column
+    questions: dict[str, str] = field(default_factory=dict)  # a column's full wording
+    orders: dict[str, tuple[str, ...]] = field(default_factory=dict)  # a column's words, in their own order
+    missing: dict[str, tuple[str | float, ...]] = field(default_factory=dict)  # values that stand for a gap
     n_index: int = 0  # so many last columns are a pandas index, which names the rows
     # What it takes to write the rows again:
     separator: str = ""  # of a text file

@@ -38,11 +38,12 @@ def array_table(chunk: Chunk, choices: Choices, name: str = "") -> Table:
     subject, names, cells = name or "The array", chunk.names, ArrayCells(chunk)
     check_width(len(names), subject)
     check_length(chunk.n_rows, subject)
-    _, ignored, weight = choices.named_in(names)
+    _, ignored, weight, outcomes = choices.named_in(names)
     aside = {column: Column(column, "number", "empty", "empty") for column in _empty_columns(cells)}
     if len(aside) == len(names) > 0:
         raise DataError(f"{subject} has only gaps in the columns to cluster on.")
     aside |= {column: Column(column, "number", "ignored", "ignored as asked") for column in ignored}
+    aside |= {column: Column(column, "number", "outcome", "an outcome") for column in outcomes}
     weights = choices.weights
     if weight is not None:
         aside[weight] = Column(weight, "number", "weight", "the rows' weights")

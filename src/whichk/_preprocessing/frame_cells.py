@@ -60,8 +60,11 @@ class FrameCells:
         if rows is not ALL_ROWS:
             chosen = pl.DataFrame(chosen)[rows].get_columns()
         values: Floats = pl.DataFrame(parse_numbers(chosen, formats)).to_numpy(order="c")
-        codes = np.array([written.gap_code for written in formats], dtype=np.float64)
-        return values if np.isnan(codes).all() else np.where(values == codes, np.nan, values)
+        for j, written in enumerate(formats):
+            if written.gap_codes:
+                values = values if values.flags.writeable else values.copy()
+                values[np.isin(values[:, j], written.gap_codes), j] = np.nan
+        return values
 
     def levels(self, column: int, rows: RowChoice, known: Sequence[str] | None = None) -> Levels:
         claim_polars()

@@ -35,14 +35,21 @@ def frame_table(chunk: Chunk, choices: Choices, name: str = "") -> Table:
     names, headed = cells.frame.columns, bool(chunk.headings)
     if choices.weights is None:
         choices = replace(choices, weights=chunk.weights)
-    use, ignore, weight = choices.named_in(names)
+    named = choices.named_in(names)
     profiles = profile_columns(cells.frame[profile_rows(*cells.frame.shape)], detected)
     own = profiles[: len(profiles) - chunk.n_index]
     judged = judge_columns(own, chunk.categories, headed=headed) + [INDEX] * chunk.n_index
-    columns, selection_notes = select_columns(profiles, judged, use, ignore, weight, subject)
-    columns = [replace(column, unit=column.unit or chunk.units.get(column.name, "")) for column in columns]
+    columns, selection_notes = select_columns(profiles, judged, named, subject)
+    columns = [
+        replace(
+            each,
+            unit=each.unit or chunk.units.get(each.name, ""),
+            question=chunk.questions.get(each.name, ""),
+        )
+        for each in columns
+    ]
 
-    literal = use if choices.scale else set(names)
+    weight, literal = named.weight, named.use if choices.scale else set(names)
     cells = cells.read_as(
         [_final_format(p, c, p.name in literal) for p, c in zip(profiles, columns, strict=True)]
     )
@@ -173,7 +180,7 @@ def _skipped_lines(chunk: Chunk) -> list[str]:
 
 
 def _final_format(p: ColumnProfile, column: Column, literal: bool) -> CellFormat:
-    written = replace(p.detected.format, gap_code=None if literal else p.gap_code)
+    written = replace(p.detected.format, gap_codes=() if literal or p.gap_code is None else (p.gap_code,))
     return replace(written, form="number") if column.kind == "number" and p.form == "text" else written
 
 
@@ -204,9 +211,9 @@ def _cell_notes(columns: list[Column], detected: list[Detected], cells: FrameCel
         notes.append(f"A dash is read as 0 in {listed(zeros, 5)}. If it marks a gap, empty those cells.")
     for j in used:
         name, written = columns[j].name, cells.formats[j]
-        if written.gap_code is not None:
+        if written.gap_codes:
             notes.append(
-                f"In {name!r}, {written.gap_code:g} marks a gap (--use / use= keeps it as a number)."
+                f"In {name!r}, {written.gap_codes[0]:g} marks a gap (--use / use= keeps it as a number)."
             )
         if written.date_format.startswith(("%d", "%m")) and "%m" in written.date_format:
             first = "day" if written.date_format[1] == "d" else "month"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,15 @@ Scale = Literal["auto"] | bool
 ColumnNames = str | int | Iterable[str | int] | None
 
 
+class Named(NamedTuple):
+    """The columns that the user has named, by their real names."""
+
+    use: set[str]
+    ignore: set[str]
+    weight: str | None
+    outcomes: set[str]
+
+
 @dataclass(frozen=True, eq=False)
 class Choices:
     """Overrides for turning columns into numbers. A column is given by name, or by position from 0."""
@@ -24,6 +33,8 @@ class Choices:
     weights: object = None  # a column's name, or a number for each row
     scale: Scale = "auto"
     metric: Metric = "euclidean"
+    outcome: tuple[str | int, ...] = ()
+    embedder: str | None = None  # a model's name or folder; None for the default
 
     def __post_init__(self) -> None:
         if self.scale not in ("auto", True, False):
@@ -31,15 +42,20 @@ class Choices:
         if self.metric not in ("euclidean", "cosine", "precomputed"):
             raise DataError(f"metric must be 'euclidean', 'cosine' or 'precomputed', not {self.metric!r}.")
 
-    def named_in(self, names: list[str]) -> tuple[set[str], set[str], str | None]:
-        """The columns to use, the columns to ignore and the column of weights, by their real names."""
-        use = {_find_column(typed, names, "--use / use=") for typed in self.use}
-        ignore = {_find_column(typed, names, "--ignore / ignore=") for typed in self.ignore}
-        if both := use & ignore:
-            raise DataError(f"Column {min(both)!r} is both used and ignored. Name it only once.")
-        if not isinstance(self.weights, str):
-            return use, ignore, None
-        return use, ignore, _find_column(self.weights, names, "--weights / weights=")
+    def named_in(self, names: list[str]) -> Named:
+        use, ignore, outcomes = (
+            {_find_column(typed, names, f"--{option} / {option}=") for typed in getattr(self, option)}
+            for option in ("use", "ignore", "outcome")
+        )
+        if both := use & (ignore | outcomes):
+            other = "ignored" if min(both) in ignore else "an outcome"
+            raise DataError(f"Column {min(both)!r} is both used and {other}. Name it only once.")
+        weight = (
+            _find_column(self.weights, names, "--weights / weights=")
+            if isinstance(self.weights, str)
+            else None
+        )
+        return Named(use, ignore, weight, outcomes)
 
 
 def _find_column(typed: str | int, names: list[str], option: str) -> str:

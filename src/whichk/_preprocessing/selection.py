@@ -5,6 +5,7 @@ from dataclasses import replace
 from whichk._errors import DataError, listed
 from whichk._io.notation import CLOCK_FORMAT
 from whichk._preprocessing import vocabulary as says
+from whichk._preprocessing.options import Named
 from whichk._preprocessing.profile import ColumnProfile
 from whichk._preprocessing.roles import CODE, FLAG, MAX_NAMED_CODES, ROW_NUMBER, Judgement
 from whichk._preprocessing.table import Column
@@ -16,12 +17,11 @@ OUTNUMBERED = 4  # one count beside so many categories is a table of categories
 def select_columns(
     profiles: list[ColumnProfile],
     judged: list[Judgement],
-    use: set[str],
-    ignore: set[str],
-    weight: str | None,
+    named: Named,
     name: str,
 ) -> tuple[list[Column], list[str]]:
     """Every column with its final role, and notes."""
+    use, ignore, weight, outcomes = named
     columns = [
         Column(
             p.name, verdict.kind, verdict.role, verdict.reason, p.detected.format.unit, mixed=verdict.mixed
@@ -31,6 +31,8 @@ def select_columns(
     for j, p in enumerate(profiles):
         if p.name == weight:
             columns[j] = replace(columns[j], kind="number", role="weight", reason="the rows' weights")
+        elif p.name in outcomes:
+            columns[j] = _outcome(columns[j], p)
         elif p.name in ignore:
             columns[j] = replace(columns[j], role="ignored", reason="ignored as asked", mixed=False)
         elif p.name in use:
@@ -77,6 +79,17 @@ def _used(column: Column, p: ColumnProfile) -> Column:
         column.kind != "category" and (p.form == "number" or p.detected.number_share >= 0.5)
     )
     return Column(p.name, "number" if numeric else "category", "used", unit=unit)
+
+
+def _outcome(column: Column, p: ColumnProfile) -> Column:
+    """Whatever is written as numbers has a mean, which for 0 and 1 is a rate."""
+    if not p.filled:
+        raise DataError(
+            f"Column {p.name!r} is empty, so it is no outcome. Leave it out of --outcome / outcome=."
+        )
+    return Column(
+        p.name, "number" if p.form == "number" else "category", "outcome", "an outcome", column.unit
+    )
 
 
 def _last_resort(columns: list[Column], profiles: list[ColumnProfile], name: str) -> None:

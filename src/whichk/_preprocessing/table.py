@@ -25,6 +25,8 @@ Role = Literal[
     "empty",
     "weight",
     "ignored",
+    "outcome",
+    "bookkeeping",
 ]
 
 
@@ -37,6 +39,7 @@ class Column:
     unit: str = ""  # "$", "%", "mm": from the cells or a units row, not from the name
     transform: Transform = ""  # of a used column
     mixed: bool = False  # it is set aside only for the words among its numbers
+    question: str = ""  # its full wording, where the file gives one beside the name
 
 
 @dataclass(frozen=True, eq=False)
