@@ -1,7 +1,7 @@
 """A battery: a folder of data sets with known answers.
 
 `manifest.csv` lists each set's name, family, n, d and accepted values of k. `NAME.npz` holds `X` (n × d) and
-`labels`, with one row for each reference labelling.
+`labels`, with one row for each reference labelling. A table with categories has `NAME.csv` in place of `X`.
 """
 
 import csv
@@ -12,6 +12,7 @@ from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
+import pandas as pd
 
 from whichk._arrays import Floats, Ints
 
@@ -24,6 +25,7 @@ GROUPS = {
     "table": ("numeric", REAL),
     "single": ("one-group",),
     "wide": ("text", "image", "signal", "omics"),
+    "categories": ("categorical", "mixed"),
     "generated": ("mixture", "null"),
     "unscored": ("text-one",),  # one topic each, in which every method finds subtopics
 }
@@ -32,7 +34,7 @@ GROUPS = {
 class Case(NamedTuple):
     name: str
     family: str
-    points: Floats
+    points: Floats | pd.DataFrame
     labellings: Ints
     accepted: tuple[int, ...]
 
@@ -54,9 +56,12 @@ def load(folder: Path | str, families: Collection[str] = (), only: str = "") -> 
         name, family = entry["name"], entry["family"]
         if (not families or family in families) and re.search(only, name):
             with np.load(Path(folder, f"{name}.npz")) as arrays:
-                if "X" in arrays:  # a table of categories has only its labels here
-                    accepted = tuple(map(int, entry["k"].split()))
-                    yield Case(name, family, arrays["X"], arrays["labels"], accepted)
+                points = arrays["X"] if "X" in arrays else _cells(Path(folder, f"{name}.csv"))
+                yield Case(name, family, points, arrays["labels"], tuple(map(int, entry["k"].split())))
+
+
+def _cells(path: Path) -> pd.DataFrame:
+    return pd.read_csv(path, keep_default_na=False, na_values=[""])
 
 
 def save(cases: Iterable[Case], folder: Path) -> None:

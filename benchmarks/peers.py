@@ -13,6 +13,7 @@ from sklearn.mixture import GaussianMixture
 from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import NearestNeighbors
 
+from benchmarks import categories
 from benchmarks.inputs import Table
 from benchmarks.scoring import Answer
 
@@ -153,7 +154,7 @@ def by_umap(table: Table, _seed: int) -> Answer:
     return _answer(HDBSCAN(max(10, len(table) // 100), copy=True).fit_predict(points))
 
 
-CHOOSERS = {
+CHOOSERS = categories.CHOOSERS | {
     "peer-silhouette": by_silhouette,
     "peer-bic": by_bic,
     "peer-leiden": by_leiden,

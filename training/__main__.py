@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.battery import FOLDS
 from training.examples import borders_of, fingerprint, ranking_of, scene_of
 from training.fitting import Borders, Ranking, best_temperature, fit_border, fit_ranker
-from training.tables import SIMULATED, RealTables, Table, simulated
+from training.tables import SIMULATED, RealTables, Table, simulated, surveyed
 from whichk._methods.auto.network import WEIGHTS, Network, Networks
 from whichk._methods.auto.views import Scene
 
@@ -49,7 +49,10 @@ def train(real: RealTables, count: int, seed: int, jobs: int) -> dict[int, Netwo
     ) -> list[tuple[int, Outcome]]:
         def one(number: int) -> tuple[int, Outcome] | None:
             rng = np.random.default_rng([seed, turn, number])
-            table = real(rng) if real.cases and number % 5 < 2 else simulated(rng)
+            kind = number % 6
+            table = (
+                surveyed(rng, real) if kind == 5 else real(rng) if real.cases and kind < 2 else simulated(rng)
+            )
             scene = scene_of(table, rng)
             return scene and (table.fold, teach(table, scene, rng))
 
@@ -95,7 +98,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m training", description=__doc__)
     parser.add_argument("folders", type=Path, nargs="*", metavar="FOLDER")
     parser.add_argument(
-        "--tables", type=int, default=20_000, metavar="N", help="for the ranker (default 20,000)"
+        "--tables", type=int, default=24_000, metavar="N", help="for the ranker (default 24,000)"
     )
     parser.add_argument("--seed", type=int, default=0, metavar="N")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), metavar="N")

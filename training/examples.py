@@ -11,6 +11,7 @@ from benchmarks.battery import NOISE
 from training.fitting import Borders, Ranking
 from training.tables import CLASS_LIKE, Table
 from whichk._arrays import Floats, Ints
+from whichk._cluster.latent_classes import Patterns
 from whichk._cluster.partition import contingency
 from whichk._cluster.small_mixtures import Mixtures
 from whichk._methods.auto.candidates import Candidates, candidates_of
@@ -21,7 +22,7 @@ from whichk._methods.auto.propose import Proposal, Tree, kmeans_ladder
 from whichk._methods.auto.views import Scene
 from whichk._preprocessing.distinct import distinct
 from whichk._preprocessing.sample import Sample
-from whichk._preprocessing.scaling import choose_preparation
+from whichk._preprocessing.scaling import Layout, choose_preparation
 from whichk._report.describe.categories import adjusted_rand
 from whichk._rows.points import Points
 from whichk._seeds import Seeds
@@ -34,17 +35,15 @@ _FIXED_SHARE = 0.04  # of simulated tables are seen as under `scale=False`
 def scene_of(table: Table, rng: Generator) -> Scene | None:
     """None if there is nothing to search."""
     n, d = table.points.shape
-    indicators = np.arange(d) >= d - table.indicators
-    rows, columns, are_clusters, _ = distinct(table.points, np.ones(n), indicators, rng)
+    layout = table.layout or Layout.plain(d)
+    rows, columns, are_clusters, _ = distinct(table.points, np.ones(n), layout.indicators, rng)
     if are_clusters or len(rows) < 4:
         return None
-    scaling = choose_preparation(
-        table.points[:1000], np.ones(min(n, 1000)), indicators, named=False, log=False
-    )
+    scaling = choose_preparation(table.points[:1000], np.ones(min(n, 1000)), layout, named=False, log=False)
     is_fixed = table.group == "simulated" and rng.random() < _FIXED_SHARE
     points = Points.unweighted(table.points)
     return Scene.of(
-        Sample(np.arange(n), points.values, points, scaling, indicators, is_fixed or "auto"),
+        Sample(np.arange(n), points.values, points, scaling, layout, is_fixed or "auto"),
         rows,
         columns,
         rng,
@@ -109,7 +108,17 @@ def _lessons(table: Table) -> tuple[float, float]:
 
 
 def ranking_of(network: Network, table: Table, scene: Scene, rng: Generator) -> Ranking:
-    return marked(candidates_of(scene, network, Seeds.root(rng)), table.labellings[:, scene.rows])
+    truths = table.labellings[:, scene.rows]
+    if table.name == "classes" and scene.classes is not None:
+        truths = np.array([_as_answers_show(truth, scene.classes.patterns) for truth in truths])
+    return marked(candidates_of(scene, network, Seeds.root(rng)), truths)
+
+
+def _as_answers_show(truth: Ints, patterns: Patterns) -> Ints:
+    """Each row's likeliest true class. A few questions can show the classes surely, and yet not who is in them."""
+    members = contingency(np.unique(truth, return_inverse=True)[1], patterns.pattern_of)
+    likeliest = patterns.expected(patterns.totals(members / patterns.weights))[0].argmax(axis=0)
+    return likeliest[patterns.pattern_of] + 1 if len(np.unique(likeliest)) == len(members) else truth
 
 
 def marked(candidates: Candidates, truths: Ints) -> Ranking:

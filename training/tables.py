@@ -11,10 +11,12 @@ from scipy.spatial import KDTree
 from benchmarks.battery import NOISE, Case, fold_of, group_of, load
 from benchmarks.suites import held_out, mixtures, narrow, no_clusters, shapes
 from benchmarks.suites.parts import Kind, Labelled, between, labelled
-from training import curves, wide
+from training import curves, surveys, wide
 from training import mixtures as humps
 from training.mixtures import log_uniform, rotation
 from whichk._arrays import Floats, Ints
+from whichk._preprocessing.load import load as load_table
+from whichk._preprocessing.scaling import Layout
 from whichk._rows.axes import principal_axes
 
 SIMULATED = -1  # the fold of a simulated table
@@ -28,7 +30,7 @@ class Table(NamedTuple):
     fold: int
     points: Floats
     labellings: Ints
-    indicators: int = 0  # so many of the last columns are the levels of categories
+    layout: Layout | None = None  # None: each column is a number of its own
 
 
 def _any_of(kinds: list[Kind]) -> Callable[[Generator], Labelled]:
@@ -66,7 +68,20 @@ KINDS: dict[str, tuple[Callable[[Generator], Labelled], float]] = {
 
 
 # Kinds whose classes overlap or have parts, as real ones do.
-CLASS_LIKE = frozenset({"patients", "glyphs", "series", "texts", "embeddings", "tracks", "crossing"})
+CLASS_LIKE = frozenset(
+    {
+        "patients",
+        "glyphs",
+        "series",
+        "texts",
+        "embeddings",
+        "tracks",
+        "crossing",
+        "classes",
+        "ratings",
+        "coarsened",
+    }
+)
 
 
 def simulated(rng: Generator) -> Table:
@@ -80,16 +95,41 @@ def simulated(rng: Generator) -> Table:
         fold = fold_of(name)
     points, labellings = draw(rng)
     rows = rng.permutation(len(points))[: _MOST_FLAT_ROWS if points.shape[1] < 4 else _MOST_ROWS]
-    points, labellings, indicators = points[rows].astype(float), labellings[:, rows], 0
+    points, labellings = points[rows].astype(float), labellings[:, rows]
     if name in ("blobs", "figures") and len(points) > 300 and rng.random() < 0.08:
         points, labellings = _in_clumps(rng, points[:1500], labellings[:, :1500])
     if name in ("blobs", "specimens", "one hump", "no clusters") and points.shape[1] < 20:
         if rng.random() < 0.2:
             points = np.c_[points, _noise_columns(rng, len(points), int(log_uniform(rng, 1, 40)))]
         if rng.random() < 0.08:
-            levels = _category(rng, labellings[0])
-            points, indicators = np.c_[points, levels], levels.shape[1]
-    return Table(name, "simulated", fold, points, labellings, indicators)
+            return Table(
+                name,
+                "simulated",
+                fold,
+                *surveys.measured([*points.T, _category(rng, labellings[0])], labellings),
+            )
+    return Table(name, "simulated", fold, points, labellings)
+
+
+def surveyed(rng: Generator, real: "RealTables") -> Table:
+    """A survey or a table with categories: simulated, real, or one of numbers that are cut into levels."""
+    kinds = {surveys.classes: 0.41, surveys.traits: 0.07, surveys.ratings: 0.18}
+    luck = rng.random() * (1 if "categories" in real.cases else 0.72)
+    for draw, share in kinds.items():
+        if (luck := luck - share) < 0:
+            return Table(draw.__name__, "simulated", SIMULATED, *draw(rng))
+    if luck > 0.18:
+        return real.with_categories(rng)
+    while True:
+        table = simulated(rng) if luck < 0.06 else real(rng)
+        is_plain = table.name in ("blobs", "specimens", "patients", "one hump") or table.group in (
+            "table",
+            "single",
+        )
+        if is_plain and table.layout is None and table.points.shape[1] >= 5:
+            return Table(
+                "coarsened", table.group, table.fold, *surveys.coarsened(rng, table.points, table.labellings)
+            )
 
 
 def _in_clumps(rng: Generator, points: Floats, labellings: Ints) -> Labelled:
@@ -105,13 +145,13 @@ def _noise_columns(rng: Generator, rows: int, count: int) -> Floats:
     return humps.hump(rng, rows, count, rng.choice(["", "", "box"]), rng.choice([0, 0, 0.5]))
 
 
-def _category(rng: Generator, labels: Ints) -> Floats:
-    """One-hot, as a recipe codes it. It may follow the clusters, but makes none of its own."""
+def _category(rng: Generator, labels: Ints) -> Ints:
+    """It may follow the clusters, but makes none of its own."""
     levels = between(rng, 2, 5)
     codes = np.where(
         rng.random(len(labels)) < rng.choice([0, 0, 0.8]), labels, rng.integers(levels, size=len(labels))
     )
-    return np.eye(levels)[codes % levels] * np.sqrt(0.5)
+    return codes % levels
 
 
 class RealTables:
@@ -121,7 +161,14 @@ class RealTables:
 
     def __init__(self, folders: Iterable[Path]) -> None:
         self.cases: dict[str, list[Case]] = {}
+        self.layouts: dict[str, Layout] = {}
         for case in (case for folder in folders for case in load(folder)):
+            if group_of(case.family) == "categories":
+                table = load_table(case.points, all_categories=True)
+                case, self.layouts[case.name] = (
+                    case._replace(points=table.measure().values),
+                    table.recipe.layout,
+                )
             if case.labellings.max() > 1 or case.accepted == (1,):
                 self.cases.setdefault(group_of(case.family), []).append(_trimmed(case))
 
@@ -138,13 +185,29 @@ class RealTables:
             points, labellings = _varied(rng, points, labellings, is_table=group != "wide")
         return Table(case.name, group, fold_of(case.name), points, labellings)
 
+    def with_categories(self, rng: Generator) -> Table:
+        case = self.cases["categories"][rng.integers(len(self.cases["categories"]))]
+        (points, labellings), layout = _some_classes(rng, case, "categories"), self.layouts[case.name]
+        kept = rng.random(layout.groups.max() + 1) < rng.choice([1, 0.8, 0.5])
+        columns = np.flatnonzero(kept[layout.groups])
+        # One class of these has classes of its own, more often than not.
+        if (
+            len(points) < 25
+            or not len(labellings)
+            or len(np.setdiff1d(labellings[0], NOISE)) < 2
+            or kept.sum() < 4
+        ):
+            return self.with_categories(rng)
+        return Table(
+            case.name, "categories", fold_of(case.name), points[:, columns], labellings, layout.take(columns)
+        )
+
 
 def _trimmed(case: Case) -> Case:
     rows = np.random.default_rng(0).permutation(len(case.points))[:_MOST_FLAT_ROWS]
     points = case.points[rows].astype(float)
-    if (
-        points.shape[1] > _MOST_AXES
-    ):  # turned back at random, as components would seem to differ in their units
+    # Turned back at random, as components would seem to differ in their units.
+    if points.shape[1] > _MOST_AXES and group_of(case.family) == "wide":
         centred = points - points.mean(axis=0)
         points = centred @ principal_axes(centred, _MOST_AXES)[1]
         points = points @ rotation(np.random.default_rng(0), points.shape[1])

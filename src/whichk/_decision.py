@@ -58,6 +58,7 @@ class Curve:
     runner_up: int | None = None
     verdict: Verdict = "likely"
     cluster_scores: dict[int, list[float]] = field(default_factory=dict)  # by k, largest cluster first
+    details: dict[str, dict[int, float]] = field(default_factory=dict)  # other quantities by name, over k
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,14 @@ class DensityMap:
     distance_to_denser: Floats
     is_border: Bools
     cores: Ints  # positions of the core rows, in the order of their use
+
+
+class AnswerRates(NamedTuple):
+    """Of latent classes: how likely each class is to give each answer."""
+
+    columns: Ints  # each answer's measured column,
+    values: Floats  # and its value there
+    rates: Floats  # classes × answers
 
 
 @dataclass(frozen=True)
@@ -142,3 +151,4 @@ class Decision:
     segmentation: int | None = None  # where k is 1, the best number of segments all the same
     density: DensityMap | None = None
     notes: tuple[str, ...] = ()
+    answers: AnswerRates | None = None

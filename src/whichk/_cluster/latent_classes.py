@@ -1,87 +1,233 @@
-"""Latent classes: the clusters of a table of nothing but categories, with the BIC of each k."""
+"""Latent classes: mixtures within whose classes the columns are independent (Lazarsfeld and Henry 1968).
+
+A category has a rate for each level, and a number is Gaussian. A class's log density is then linear in a few
+statistics of the row, so each half of an EM step is one matrix product, for any number of starts at once.
+"""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from whichk._arrays import Floats
-from whichk._cluster.lloyd import nearest
-from whichk._cluster.search import kmeans_plus_plus
+from whichk._arrays import Bools, Floats, Ints
 from whichk._decision import Assignment
-from whichk._rows.points import Points
-from whichk._rows.repeats import as_counts
+from whichk._preprocessing.scaling import Layout, Preparation
 
-_STARTS, _TRIAL_STEPS, _MOST_STEPS = 5, 12, 150
-_TOLERANCE = 0.01  # nats
-# The search ends after so many values of k in a row that do no better.
-_PATIENCE = 2
-# Added to each level's count, so that a level which a class has not shown stays possible.
-_PSEUDO_COUNT = 0.1
-_LEAST_CLASS_ROWS = 5
+_SPLIT_STEPS = 3
+_MOST_STRETCH = 50.0  # of an extrapolated step
+
+
+class Effort(NamedTuple):
+    starts: int  # of each kind: fresh ones, and splits of a class of the last fit
+    trial_cycles: int  # each is three EM steps
+    finalists: int
+    most_cycles: int
+    tolerance: float  # nats a cycle
+    prior: float  # rows' worth of the whole table that each class borrows
+    least_variance: float  # as a share of the column's
+    precision: type[np.floating]
+
+
+@dataclass(frozen=True, eq=False)
+class Items:
+    """From measured rows to their statistics: 1, the levels, and of each number 1, z and z², or 0 for a gap."""
+
+    # A row has a level if its value in that column lies above the first bound and up to the second.
+    level_columns: Ints
+    bounds: Floats
+    level_values: Floats
+    firsts: Ints  # each category's first level
+    number_columns: Ints
+    scaling: Preparation
+    centres: Floats
+    spreads: Floats
+
+    @classmethod
+    def of(
+        cls, measured: Floats, layout: Layout, columns: Ints, scaling: Preparation, most_answers: int
+    ) -> "Items":
+        """A number with up to `most_answers` values is taken for a category."""
+        levels: dict[int, list[tuple[float, ...]]] = {}
+        numbers = []
+        for column in columns.tolist():
+            values = np.unique(measured[:, column])
+            if layout.indicators[column]:
+                if values[-1] > 0:
+                    levels.setdefault(-1 - layout.groups[column], []).append(
+                        (column, values[-1] / 2, math.inf, values[-1])
+                    )
+            elif len(values) <= most_answers:
+                edges = [-math.inf, *(values[1:] + values[:-1]) / 2, math.inf]
+                levels[column] = [(column, *edges[i : i + 2], values[i]) for i in range(len(values))]
+            else:
+                numbers.append(column)
+        table = np.array([level for own in levels.values() for level in own]).reshape(-1, 4)
+        sizes, scaled = np.array([len(own) for own in levels.values()], int), scaling(measured)[:, numbers]
+        return cls(
+            table[:, 0].astype(int), table[:, 1:3], table[:, 3], sizes.cumsum() - sizes, np.array(numbers, int),
+            scaling, scaled.mean(axis=0), scaled.std(axis=0) + 1e-300,
+        )  # fmt: skip
+
+    @property
+    def sizes(self) -> Ints:
+        return np.diff(self.firsts, append=len(self.bounds))
+
+    @property
+    def n_parameters(self) -> int:
+        """Of one class, with its share."""
+        return 1 + len(self.bounds) - len(self.firsts) + 2 * len(self.centres)
+
+    def __call__(self, measured: Floats, gaps: Bools | None = None) -> Floats:
+        known = np.ones(measured.shape, bool) if gaps is None else ~gaps
+        values, has = measured[:, self.level_columns], known[:, self.number_columns]
+        levels = (values > self.bounds[:, 0]) & (values <= self.bounds[:, 1]) & known[:, self.level_columns]
+        z = has * (self.scaling(measured)[:, self.number_columns] - self.centres) / self.spreads
+        return np.hstack([np.ones((len(z), 1)), levels, has, z, z * z])
+
+    def parts(self, statistics: Floats) -> list[Floats]:
+        """Along the last axis: 1, levels, known, z and z²."""
+        start, width = 1 + len(self.bounds), len(self.centres)
+        return np.split(statistics, [1, start, start + width, start + 2 * width], axis=-1)
 
 
 @dataclass(frozen=True, eq=False)
 class LatentClasses:
-    """Within a class the categories are independent (Lazarsfeld and Henry 1968)."""
+    """It labels measured rows."""
 
-    log_shares: Floats
-    log_rates: Floats  # classes × levels
-
-    def posterior(self, present: Floats) -> tuple[Floats, Floats]:
-        """Each row's chance of each class (classes × rows), and its log likelihood."""
-        logs = self.log_rates @ present.T + self.log_shares[:, None]
-        top = logs.max(axis=0)
-        chances = np.exp(logs - top)
-        totals = chances.sum(axis=0)
-        return chances / totals, top + np.log(totals)
+    items: Items
+    coefficients: Floats  # classes × statistics
+    has_memberships: bool = True
+    reach: float = math.inf  # a row with a number so many deviations from the table's mean is in no class
 
     def __call__(self, measured: Floats) -> Assignment:
-        chances = self.posterior((measured > 0).astype(float))[0]
+        statistics = self.items(measured)
+        chances = _posterior(self.coefficients @ statistics.T)[0]
         ranked = np.sort(chances, axis=0)
-        return Assignment(chances.argmax(axis=0), ranked[-1] - (ranked[-2] if len(ranked) > 1 else 0))
+        firmness = ranked[-1] - (ranked[-2] if len(ranked) > 1 else 0)
+        assignment = Assignment(
+            chances.argmax(axis=0), firmness, chances.T.copy() if self.has_memberships else None
+        )
+        return assignment.without((self.items.parts(statistics)[-1] > self.reach**2).any(axis=1))
 
 
-def fit_classes(
-    indicators: Floats, weights: Floats, rng: np.random.Generator
-) -> dict[int, tuple[float, LatentClasses]]:
-    """The BIC, in nats and higher for better, and the model at each k that was tried."""
-    present = indicators > 0
-    _, firsts, kind_of = np.unique(
-        np.packbits(present, axis=1), axis=0, return_index=True, return_inverse=True
-    )
-    counts = as_counts(weights, kind_of, rng).astype(float)
-    patterns = Points(present[firsts[counts > 0]].astype(float), counts[counts > 0])
-    n, seen = patterns.weights.sum(), patterns.values.any(axis=0).sum()
-    parameters = seen - patterns.values.sum(axis=1).max() + 1
-    found: dict[int, tuple[float, LatentClasses]] = {}
-    for k in range(1, len(patterns) + 1):
-        trials = (_climb(patterns, _start(patterns, k, rng), _TRIAL_STEPS) for _ in range(_STARTS))
-        chances = max(trials, key=lambda trial: trial[0])[2]
-        likelihood, model, chances = _climb(patterns, chances, _MOST_STEPS)
-        if k == 1 or np.bincount(chances.argmax(axis=0), patterns.weights, k).min() >= _LEAST_CLASS_ROWS:
-            found[k] = likelihood - (k * parameters - 1) / 2 * math.log(n), model
-        if k >= max(found, key=lambda each: found[each][0]) + _PATIENCE:
-            break
-    return found
+class Fit(NamedTuple):
+    log_likelihood: float
+    coefficients: Floats
+    chances: Floats  # classes × patterns
 
 
-def _start(patterns: Points, k: int, rng: np.random.Generator) -> Floats:
-    labels = nearest(patterns.values, kmeans_plus_plus(patterns.whole, k, rng)).labels
-    return 0.8 * np.eye(k)[:, labels] + 0.2 / k
+class Patterns:
+    """A table's distinct rows as statistics, and EM on them. Totals are starts × classes × statistics."""
+
+    def __init__(self, items: Items, statistics: Floats, weights: Floats, effort: Effort) -> None:
+        prints = np.einsum("ij,j->i", statistics, np.random.default_rng(0).normal(size=statistics.shape[1]))
+        _, firsts, self.pattern_of = np.unique(prints, return_index=True, return_inverse=True)
+        self.items, self.effort, self.weights = items, effort, np.bincount(self.pattern_of, weights)
+        self.statistics = statistics[firsts].astype(effort.precision)
+        self.weighted = (statistics[firsts] * self.weights[:, None]).astype(effort.precision)
+        self.n_rows = float(self.weights.sum())
+        self.means = self.weights @ statistics[firsts] / self.n_rows
+        _, _, _, z, _ = items.parts(np.arange(statistics.shape[1]))
+        self._may_be_negative = np.isin(np.arange(statistics.shape[1]), z)
+        # Rounded numbers are as unsure as their step, or a class would shrink onto one value.
+        steps = [np.median(np.diff(np.unique(statistics[:, j]))) for j in z]
+        self._least_variances = np.maximum(np.square(steps) / 12, effort.least_variance)
+
+    def bic(self, log_likelihood: Floats | float, k: Ints | int) -> Floats:
+        """In nats, and higher for better."""
+        return np.subtract(log_likelihood, (k * self.items.n_parameters - 1) / 2 * math.log(self.n_rows))
+
+    def coefficients(self, totals: Floats) -> Floats:
+        items = self.items
+        sizes, counts, known, sums, squares = items.parts(totals + self.effort.prior * self.means + 1e-100)
+        answered = np.add.reduceat(counts, items.firsts, axis=-1).repeat(items.sizes, axis=-1)
+        means = sums / known
+        variances = np.maximum(squares / known - means * means, self._least_variances)
+        peaks = -np.log(np.sqrt(2 * np.pi * variances) * items.spreads) - means * means / variances / 2
+        shares = np.log(sizes / sizes.sum(axis=-2, keepdims=True))
+        return np.concatenate(
+            [shares, np.log(counts / answered), peaks, means / variances, -0.5 / variances], axis=-1
+        )
+
+    def expected(self, totals: Floats) -> tuple[Floats, Floats]:
+        """The chances that these totals give, and their log likelihoods."""
+        flat = self.coefficients(totals).reshape(-1, totals.shape[-1]).astype(self.effort.precision)
+        chances, logs = _posterior((flat @ self.statistics.T).reshape(*totals.shape[:-1], -1))
+        return chances, logs @ self.weights
+
+    def totals(self, chances: Floats) -> Floats:
+        flat = (
+            chances.reshape(-1, chances.shape[-1]).astype(self.effort.precision, copy=False) @ self.weighted
+        )
+        return flat.reshape(*chances.shape[:-1], -1).astype(float)
+
+    def fits(self, rng: np.random.Generator) -> Iterator[Fit]:
+        """The likeliest that was found with 1 class, 2, and so on."""
+        effort, chances = self.effort, np.ones((1, 1, len(self.weights)))
+        _, levels, _, z, _ = self.items.parts((self.statistics - self.means).astype(effort.precision))
+        points = np.hstack([levels, z / 2])  # two values of a number then differ about as two levels do
+        for k in range(1, len(self.weights) + 1):
+            totals, likelihoods = self._climbed(self.totals(chances), effort.trial_cycles * (k > 1))
+            finalists = totals[np.argsort(-likelihoods)[: effort.finalists]]
+            totals, likelihoods = self._climbed(finalists, effort.most_cycles * (k > 1))
+            best = totals[likelihoods.argmax()]
+            own, likelihood = self.expected(best)
+            yield Fit(float(likelihood), self.coefficients(best), own)
+            if k < len(self.weights):
+                chances = np.concatenate([self._splits(own, points, rng), self._fresh(k + 1, points, rng)])
+
+    def _climbed(self, totals: Floats, cycles: int) -> tuple[Floats, Floats]:
+        """EM with SQUAREM's extrapolation (Varadhan and Roland 2008), wherever that is no worse."""
+
+        def step(totals: Floats) -> tuple[Floats, Floats]:
+            chances, likelihoods = self.expected(totals)
+            return self.totals(chances), likelihoods
+
+        likelihoods, active = np.full(len(totals), -np.inf), np.arange(len(totals))
+        for _ in range(cycles):
+            first, _ = step(start := totals[active])
+            second, reached = step(first)
+            rise, bend = first - start, second - 2 * first + start
+            stretch = np.sqrt((rise * rise).sum((1, 2)) / ((bend * bend).sum((1, 2)) + 1e-300))
+            stretch = np.clip(stretch, 1, _MOST_STRETCH)[:, None, None]
+            leap = start + 2 * stretch * rise + stretch**2 * bend
+            third, leapt = step(np.where(self._may_be_negative, leap, np.maximum(leap, second / 10)))
+            totals[active] = np.where((leapt >= reached)[:, None, None], third, second)
+            gains = np.maximum(leapt, reached) - likelihoods[active]
+            likelihoods[active] = np.maximum(leapt, reached)
+            if not len(active := active[gains > self.effort.tolerance]):
+                break
+        return totals, likelihoods
+
+    def _splits(self, chances: Floats, points: Floats, rng: np.random.Generator) -> Floats:
+        """Each of the classes that vary most along one direction is cut in two across it."""
+        pulls = (chances * self.weights).astype(points.dtype)
+        scores = rng.standard_normal(pulls.shape).astype(points.dtype)
+        for _ in range(_SPLIT_STEPS):
+            directions = (pulls * scores) @ points
+            scores = directions / (np.linalg.norm(directions, axis=1, keepdims=True) + 1e-30) @ points.T
+            scores -= (pulls * scores).sum(axis=1, keepdims=True) / (pulls.sum(axis=1, keepdims=True) + 1e-30)
+        starts = []
+        for split in np.argsort(-(pulls * scores * scores).sum(axis=1))[: self.effort.starts]:
+            starts.append(np.vstack([chances, chances[split] * np.where(scores[split] > 0, 0.9, 0.1)]))
+            starts[-1][split] -= starts[-1][-1]
+        return np.array(starts)
+
+    def _fresh(self, k: int, points: Floats, rng: np.random.Generator) -> Floats:
+        """Round rows that are drawn at random, with a lean to the common ones."""
+        odds = np.sqrt(self.weights) / np.sqrt(self.weights).sum()
+        seeds = points[np.array([rng.choice(len(odds), k, False, odds) for _ in range(self.effort.starts)])]
+        nearness = seeds @ points.T - (seeds * seeds).sum(axis=2, keepdims=True) / 2
+        return _posterior(2 * nearness / (nearness.std() + 1e-30))[0]
 
 
-def _climb(patterns: Points, chances: Floats, steps: int) -> tuple[float, LatentClasses, Floats]:
-    """Expectation-maximisation from these chances."""
-    before, usual = -math.inf, patterns.weights @ patterns.values / patterns.weights.sum() + 1e-12
-    for _ in range(steps):
-        pulls = chances * patterns.weights
-        sizes = pulls.sum(axis=1) + _PSEUDO_COUNT
-        rates = (pulls @ patterns.values + _PSEUDO_COUNT * usual) / sizes[:, None]
-        model = LatentClasses(np.log(sizes / sizes.sum()), np.log(rates))
-        chances, logs = model.posterior(patterns.values)
-        likelihood = float(logs @ patterns.weights)
-        if likelihood - before < _TOLERANCE:
-            break
-        before = likelihood
-    return likelihood, model, chances
+def _posterior(logs: Floats) -> tuple[Floats, Floats]:
+    """Each row's chance of each class (the last axis but one), and its log likelihood. `logs` is overwritten."""
+    top = logs.max(axis=-2, keepdims=True)
+    logs -= top
+    chances = np.exp(np.maximum(logs, -60, out=logs), out=logs)  # subnormal numbers are slow
+    totals = chances.sum(axis=-2, keepdims=True)
+    chances /= totals
+    return chances, (top + np.log(totals))[..., 0, :]

@@ -1,8 +1,11 @@
 """How people write numbers, gaps, categories and dates, and parsing a column of them."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
@@ -41,6 +44,11 @@ _FOOTNOTE_MARK = (
 FOOTNOTE = "^(?:[a-z]{1,3}|[A-Z])$"  # it could be a unit as well
 _LETTER = r"[^\x00-@\[-`{-~]"  # or anything else beyond ASCII; the class of all letters is slow to compile
 _LABELLED = rf"^{_LETTER}[^0-9]*?([-+]?[0-9]{{1,2}})\)?$|^\(?([-+]?[0-9]{{1,2}})[^0-9]*{_LETTER}[^0-9]*$"
+
+DEGREES = (
+    r"(?i)^([-−+NSEW])? ?([0-9]{1,3}(?:\.[0-9]+)?) ?(?:[°º˚] ?|deg ?)?"
+    r"""(?:([0-9]{1,2}(?:\.[0-9]+)?) ?['′’] ?(?:([0-9]{1,2}(?:\.[0-9]+)?) ?(?:["″”]|'')? ?)?)?([NSEW])?$"""
+)
 
 _MONTH = r"(?:jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
 _ZONE = r"(?: ?(?:z|utc|[a-z]{2,3}t))?(?: ?[-+][0-9:]{1,5})?"
@@ -123,7 +131,17 @@ def labelled_rating(cells: pl.Expr) -> pl.Expr:
 
 
 def written_numbers(cells: pl.Series, written: CellFormat) -> pl.Series:
-    """Floats from text, with null for a gap or a cell that cannot be read."""
+    """Floats from text, with null for a gap or a cell that cannot be read, and NaN for a refusal."""
+    if written.answers or written.gap_words:
+        meanings = dict.fromkeys(written.gap_words, math.nan) | {
+            a: i + 1.0 for i, a in enumerate(written.answers)
+        }
+        meant = looked_up(cells, meanings, None, pl.Float64)
+        return meant.fill_null(
+            written_numbers(cells.set(meant.is_not_null(), None), replace(written, answers=(), gap_words=()))
+        )
+    if written.compass:
+        return written_degrees(cells)
     plain = cells.cast(pl.Float64, strict=False)
     doubtful = cells.is_not_null() & (
         plain.is_null() if written.decimal == "." else ~plain.is_infinite().fill_null(False)
@@ -147,6 +165,31 @@ def written_numbers(cells: pl.Series, written: CellFormat) -> pl.Series:
     rest = cells.filter(doubtful).alias("cell")
     read = number_parts(rest).with_columns(rest).select(pl.coalesce(readings)).to_series()
     return plain.scatter(doubtful.arg_true(), read)
+
+
+def looked_up(
+    cells: pl.Series, meanings: dict[str, Any], unknown: Any, dtype: type[pl.DataType]
+) -> pl.Series:
+    """What each cell means, however it is spelt; null for a gap."""
+    distinct = cells.unique().to_frame("cell").with_columns(key=level_key(pl.col("cell"))).drop_nulls("key")
+    keys = pl.select(level_key(pl.lit(pl.Series(list(meanings), dtype=pl.String)))).to_series()
+    by_key = dict(zip(keys, meanings.values(), strict=True))
+    meant = pl.Series([by_key.get(key, unknown) for key in distinct["key"]], dtype=dtype)
+    return cells.replace_strict(distinct["cell"], meant, default=None, return_dtype=dtype)
+
+
+def written_degrees(cells: pl.Series) -> pl.Series:
+    """1.20° N, W 79.7 or 40°26′46″N, as signed degrees."""
+    parts = (
+        cells.str.strip_chars()
+        .str.replace_all(",", ".", literal=True)
+        .str.extract_groups(DEGREES)
+        .struct.unnest()
+    )
+    degrees, minutes, seconds = (pl.nth(i).cast(pl.Float64, strict=False) for i in (1, 2, 3))
+    is_negative = pl.concat_str(pl.nth(0, 4), ignore_nulls=True).str.contains("[-−SsWw]")
+    size = degrees + minutes.fill_null(0) / 60 + seconds.fill_null(0) / 3600
+    return parts.select(pl.when(is_negative).then(-size).otherwise(size).alias(cells.name)).to_series()
 
 
 def looks_like_date(cell: str) -> bool:

@@ -26,6 +26,7 @@ from whichk._seeds import Seeds
 _SAMPLE_ROWS, _SAMPLE_ROWS_FOR_REFITS = 10_000, 5_000
 # Weights with a smaller mean are shares. Read as repeats, they would leave fewer rows than clusters.
 _LEAST_MEAN_WEIGHT = 0.1
+_MEAN_WEIGHT_ERROR = 0.15  # a part of a survey's rows has a mean weight near 1, but not of 1
 _MOST_SEGMENTS = 8
 _MOST_ALTERNATIVES = 3
 
@@ -116,7 +117,11 @@ class _AtK:
 def _with_weights_as_repeats(points: Points) -> tuple[Points, list[str]]:
     mean = float(points.weights.mean())
     if mean >= _LEAST_MEAN_WEIGHT:
-        return points, []
+        note = (
+            f"The weights are not whole, like survey weights, which are no repeats; yet a row counts here as {mean:.3g} "
+            "rows on average, and a criterion such as BIC finds more clusters in more rows. Scale them to a mean of 1."
+        )
+        return points, [note] * bool((points.weights % 1).any() and abs(mean - 1) > _MEAN_WEIGHT_ERROR)
     note = "The weights are too small to be counts of rows, so they were scaled to a mean of 1."
     return replace(points, weights=points.weights / mean), [note]
 

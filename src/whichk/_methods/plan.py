@@ -34,6 +34,7 @@ class Step(NamedTuple):
     needs_rows: str = ""  # what in it cannot do with each cluster's totals, and so needs its rows in memory
     compares_pairs: bool = False
     finds_far_rows: bool = False  # it does so in a scaling of its own, and needs none taken out
+    wants_categories: bool = False
 
     def drawn_rows(self, n_rows: int, n_columns: int) -> int | None:
         """The size of its sample. Where all rows are asked for, that may be only a start for iterating on them."""
@@ -60,6 +61,10 @@ def plan(
             from whichk._methods import auto
 
             steps["auto"] = Step(auto.decide, auto.SAMPLE_ROWS, "the default method", finds_far_rows=True)
+        elif wanted == "lca":
+            from whichk._methods import lca
+
+            steps["lca"] = Step(lca.decide, lca.SAMPLE_ROWS, "latent class analysis", wants_categories=True)
         elif wanted == "safcm":
             from whichk._methods.safcm import decide as safcm
 
@@ -127,7 +132,7 @@ def _criterion(wanted: Method) -> "Criterion":
     if callable(wanted):
         return Criterion.from_function(wanted)
     if not isinstance(wanted, str) or wanted not in CATALOG:
-        hint = did_you_mean(str(wanted), ["auto", "safcm", "all", *CATALOG])
+        hint = did_you_mean(str(wanted), ["auto", "lca", "safcm", "all", *CATALOG])
         raise DataError(f"There is no method {wanted!r}.{hint} `whichk --list-methods` describes them all.")
     return CATALOG[wanted]
 

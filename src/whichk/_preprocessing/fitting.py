@@ -42,7 +42,7 @@ def fit_recipe(table: Table, scale: Scale, *, named: bool, log: bool) -> Table:
     cosine = recipe.metric == "cosine"
     if scale == "auto" and not cosine:
         weights = np.ones(len(values)) if table.weights is None else table.weights[rows]
-        steps = choose_preparation(values, weights, recipe.indicators, named=named, log=log)
+        steps = choose_preparation(values, weights, recipe.layout, named=named, log=log)
     elif scale and scale != "auto":
         steps = exact_z_scores(Store(table))
     else:

@@ -15,6 +15,7 @@ from whichk._io.notation import (
     NUMBER_GAPS,
     is_gap,
     level_key,
+    looked_up,
     parse_numbers,
     written_dates,
 )
@@ -61,25 +62,36 @@ class FrameCells:
             chosen = pl.DataFrame(chosen)[rows].get_columns()
         values: Floats = pl.DataFrame(parse_numbers(chosen, formats)).to_numpy(order="c")
         for j, written in enumerate(formats):
-            if written.gap_codes:
+            if written.gap_codes or written.cycle:
                 values = values if values.flags.writeable else values.copy()
                 values[np.isin(values[:, j], written.gap_codes), j] = np.nan
+                if written.cycle:
+                    start, period = written.cycle
+                    values[:, j] -= period * np.nan_to_num(
+                        (values[:, j] - start) // period, posinf=0, neginf=0
+                    )
         return values
 
     def levels(self, column: int, rows: RowChoice, known: Sequence[str] | None = None) -> Levels:
         claim_polars()
-        cells = _as_levels(self.frame.to_series(column)[rows], self.formats[column]).alias("cell")
-        distinct = cells.value_counts().with_columns(key=level_key(pl.col("cell"))).drop_nulls("key")
-        if known is None:  # each level goes by its commonest spelling
-            shown = distinct.sort("count", "cell", descending=[True, False]).unique("key", keep="first")
-            order = pl.col("cell").cast(pl.Float64, strict=False), pl.col("key")
-            known = shown.sort(*order, nulls_last=True)["cell"].str.strip_chars().to_list()
-        keys = pl.select(level_key(pl.lit(pl.Series(known, dtype=pl.String)))).to_series()
-        codes = distinct["key"].replace_strict(
-            keys, np.arange(len(keys)), default=len(keys), return_dtype=pl.Int64
-        )
-        found = cells.replace_strict(distinct["cell"], codes, default=-1, return_dtype=pl.Int64)
-        return Levels(found.fill_null(-1).to_numpy(writable=True), list(known))
+        return _levels(self._as_levels(column, rows), known)
+
+    def shared_levels(self, columns: Sequence[int], rows: RowChoice) -> Levels:
+        """With codes for rows × columns."""
+        codes, names = _levels(pl.concat([self._as_levels(j, rows) for j in columns]), None)
+        return Levels(codes.reshape(len(columns), -1).T, names)
+
+    def _as_levels(self, position: int, rows: RowChoice) -> pl.Series:
+        """Numbers and dates in one spelling each, so that 2 and 2.0 are one level, and dates sort."""
+        written = self.formats[position]
+        column = (self.typed if written.answers else self.frame).to_series(position)[rows]
+        if column.dtype == pl.String and written.date_format not in ("", CLOCK_FORMAT):
+            days = written_dates(column, written.date_format).cast(pl.Int32)
+            return days.cast(pl.Date).cast(pl.String).fill_null(column)
+        if column.dtype.is_float():
+            column = column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        gaps = [*written.gap_words, *(f"{code:g}" for code in written.gap_codes)]
+        return as_text(column).replace(gaps, None) if gaps else as_text(column)
 
     def unread(self, column: int) -> Unread | None:
         typed = self.typed.to_series(column)
@@ -96,9 +108,13 @@ class FrameCells:
         return Unread(len(rows), tuple(first)) if len(rows) else None
 
 
-def _as_levels(column: pl.Series, written: CellFormat) -> pl.Series:
-    """Numbers and dates in one spelling each, so that 2 and 2.0 are one level, and dates sort."""
-    if column.dtype == pl.String and written.date_format not in ("", CLOCK_FORMAT):
-        days = written_dates(column, written.date_format).cast(pl.Int32)
-        return days.cast(pl.Date).cast(pl.String).fill_null(column)
-    return column.cast(pl.String).str.strip_suffix(".0") if column.dtype.is_float() else as_text(column)
+def _levels(cells: pl.Series, known: Sequence[str] | None) -> Levels:
+    if known is None:  # each level goes by its commonest spelling
+        distinct = (
+            cells.alias("cell").value_counts().with_columns(key=level_key(pl.col("cell"))).drop_nulls("key")
+        )
+        shown = distinct.sort("count", "cell", descending=[True, False]).unique("key", keep="first")
+        order = pl.col("cell").cast(pl.Float64, strict=False), pl.col("key")
+        known = shown.sort(*order, nulls_last=True)["cell"].str.strip_chars().to_list()
+    codes = looked_up(cells, {name: code for code, name in enumerate(known)}, len(known), pl.Int64)
+    return Levels(codes.fill_null(-1).to_numpy(writable=True), list(known))

@@ -1,5 +1,7 @@
 """Tables from files and data frames, whose columns must first be understood."""
 
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -11,16 +13,19 @@ from whichk._io.chunk import CellFormat, Chunk
 from whichk._io.detection import TOP_RATING, Detected, detect_formats
 from whichk._io.flattening import flattened
 from whichk._io.limits import MAX_INDICATORS, check_length, check_width
-from whichk._io.notation import DASHES
+from whichk._io.notation import DASHES, parse_numbers
 from whichk._io.stream import Stream
 from whichk._preprocessing import vocabulary as says
-from whichk._preprocessing.cells import ALL_ROWS
+from whichk._preprocessing.cells import ALL_ROWS, RowChoice
+from whichk._preprocessing.circles import as_degrees, day_length, find_places, parallel_of, unrolled
+from whichk._preprocessing.dependence import dependent, long_format
 from whichk._preprocessing.fitting import fit_recipe, profile_rows
 from whichk._preprocessing.frame_cells import FrameCells
 from whichk._preprocessing.options import Choices, checked_weights
 from whichk._preprocessing.profile import ColumnProfile, profile_columns
-from whichk._preprocessing.recipe import Feature, Recipe
+from whichk._preprocessing.recipe import Feature, Place, Recipe
 from whichk._preprocessing.roles import INDEX, judge_columns
+from whichk._preprocessing.scales import find_scales, lone_codes
 from whichk._preprocessing.selection import names_differ, row_names, select_columns
 from whichk._preprocessing.table import Column, Table
 
@@ -32,40 +37,99 @@ def frame_table(chunk: Chunk, choices: Choices, name: str = "") -> Table:
     check_width(chunk.cells.width, subject)
     check_length(chunk.n_rows, subject)
     cells, detected = _parsed(chunk)
-    names, headed = cells.frame.columns, bool(chunk.headings)
+    names, headed, rows = cells.frame.columns, bool(chunk.headings), profile_rows(*cells.frame.shape)
     if choices.weights is None:
         choices = replace(choices, weights=chunk.weights)
     named = choices.named_in(names)
-    profiles = profile_columns(cells.frame[profile_rows(*cells.frame.shape)], detected)
-    own = profiles[: len(profiles) - chunk.n_index]
-    judged = judge_columns(own, chunk.categories, headed=headed) + [INDEX] * chunk.n_index
-    columns, selection_notes = select_columns(profiles, judged, named, subject)
+    cells, profiles, scales = _profiled(cells, detected, rows, named.use if choices.scale else set(names))
+    own, items = profiles[: len(profiles) - chunk.n_index], {j for scale in scales for j in scale}
+    judged = judge_columns(own, chunk.categories, items, headed=headed) + [INDEX] * chunk.n_index
+
+    def those_dependent(spare: list[int]) -> list[int]:
+        return [spare[j] for j in dependent(np.column_stack([cells.levels(j, rows).codes for j in spare]))]
+
+    columns, notes = select_columns(
+        profiles, judged, named, subject, items, None if choices.all_categories else those_dependent
+    )
+    formats = [
+        replace(written, form="number") if column.kind == "number" and written.form == "text" else written
+        for column, written in zip(columns, cells.formats, strict=True)
+    ]
+    cells, places = cells.read_as(formats), list[tuple[int, int]]()
+    if choices.scale == "auto" and choices.metric == "euclidean":
+        cells, places = _with_circles(cells, profiles, columns, rows)
     columns = [
         replace(
-            each,
-            unit=each.unit or chunk.units.get(each.name, ""),
-            question=chunk.questions.get(each.name, ""),
+            column,
+            unit=column.unit or chunk.units.get(column.name, ""),
+            question=chunk.questions.get(column.name, ""),
+            answers=written.answers,
+            cycle=written.cycle and (-180.0 if written.cycle[1] == 360 else 0.0, written.cycle[1]),
         )
-        for each in columns
+        for column, written in zip(columns, cells.formats, strict=True)
     ]
-
-    weight, literal = named.weight, named.use if choices.scale else set(names)
-    cells = cells.read_as(
-        [_final_format(p, c, p.name in literal) for p, c in zip(profiles, columns, strict=True)]
+    features, globes = _features(columns, cells, profiles, scales, places, choices.embedder)
+    weights = (
+        choices.weights
+        if named.weight is None
+        else cells.numbers([names.index(named.weight)], ALL_ROWS)[:, 0]
     )
-    weights = choices.weights if weight is None else cells.numbers([names.index(weight)], ALL_ROWS)[:, 0]
     marks = {found.mark for found in detected} - {""} or {"," if chunk.separator == ";" else "."}
     table = Table(
         Stream.of(chunk, name),
         tuple(columns),
-        Recipe(_features(columns, cells), len(names), choices.metric, headed),
+        Recipe(features, len(names), choices.metric, headed, places=globes),
         cells,
         checked_weights(weights, chunk.n_rows, chunk),
         row_names(columns, profiles, judged),
-        (*chunk.notes, *_skipped_lines(chunk), *selection_notes, *_cell_notes(columns, detected, cells)),
+        (*chunk.notes, *_skipped_lines(chunk), *notes, *_cell_notes(columns, detected, cells)),
         "," if chunk.separator and marks == {","} else ".",
+        tuple(filter(None, [long_format(columns, profiles, cells, rows)])),
+        tuple((names[north], names[east]) for north, east in places),
     )
-    return fit_recipe(table, choices.scale, named=names_differ(columns), log=True)
+    is_one_thing = len({item.family or item.name for item in features}) == 1 < len(table.recipe.columns)
+    return fit_recipe(table, choices.scale, named=names_differ(columns) and not is_one_thing, log=True)
+
+
+def _profiled(
+    cells: FrameCells, detected: list[Detected], rows: RowChoice, literal: set[str]
+) -> tuple[FrameCells, list[ColumnProfile], list[list[int]]]:
+    """With worded answers as numbers, and refusals as gaps unless `literal`; and each scale's items."""
+    profiles = profile_columns(cells.frame[rows], detected)
+    scales, formats = find_scales(profiles, cells, rows), list(cells.formats)
+    meanings = {j: scale.written for scale in scales for j in scale.items}
+    for j, p in enumerate(profiles):
+        own, written = meanings.get(j, CellFormat(p.detected.format.form)), formats[j]
+        codes = [code for code in own.gap_codes or lone_codes(p) if code in p.values] + [*p.gap_codes]
+        if own.answers or (codes and p.name not in literal):
+            formats[j] = replace(
+                written,
+                form=own.form,
+                answers=own.answers,
+                gap_codes=written.gap_codes + tuple(sorted({*codes, *own.gap_codes})),
+                gap_words=written.gap_words + own.gap_words,
+            )
+    if changed := [j for j, written in enumerate(formats) if written is not cells.formats[j]]:
+        cells, again = cells.read_as(formats), [detected[j]._replace(format=formats[j]) for j in changed]
+        parsed = pl.DataFrame(
+            parse_numbers(cells.frame[rows, changed].get_columns(), [formats[j] for j in changed])
+        )
+        for j, p in zip(changed, profile_columns(parsed, again), strict=True):
+            profiles[j] = p
+    return cells, profiles, [scale.items for scale in scales]
+
+
+def _with_circles(
+    cells: FrameCells, profiles: list[ColumnProfile], columns: list[Column], rows: RowChoice
+) -> tuple[FrameCells, list[tuple[int, int]]]:
+    used = {j: p for j, p in enumerate(profiles) if columns[j].role == "used" and columns[j].kind == "number"}
+    places, formats = find_places({j: p for j, p in used.items() if len(p.values)}), list(cells.formats)
+    for j, p in used.items():
+        values = p.values if len(p.values) else cells.numbers([j], rows)[:, 0]
+        values = values[~np.isnan(values)] if p.form != "number" else values
+        if period := 360 if j in dict(places).values() else day_length(p, values):
+            formats[j] = unrolled(formats[j], values, period)
+    return replace(cells, formats=tuple(formats)), places
 
 
 def frame_matrix(chunk: Chunk) -> Floats:
@@ -122,7 +186,14 @@ def _by_name(names: list[str], recipe: Recipe) -> list[int]:
 def _parsed(chunk: Chunk) -> tuple[FrameCells, list[Detected]]:
     typed = flattened(chunk.cells)
     sample = typed[profile_rows(*typed.shape)]
-    detected = detect_formats(sample, chunk.separator)
+    detected = list(map(as_degrees, sample, detect_formats(sample, chunk.separator)))
+    for j, name in enumerate(typed.columns):
+        if declared := chunk.missing.get(name):
+            words = tuple(each for each in declared if isinstance(each, str))
+            codes = tuple(float(each) for each in declared if not isinstance(each, str))
+            detected[j] = detected[j]._replace(
+                format=replace(detected[j].format, gap_codes=codes, gap_words=words)
+            )
     # Where a point separates thousands, 9.012 only looks like a bare number, so the labels file keeps its text.
     grouped = {
         name for name, found in zip(typed.columns, detected, strict=True) if found.format.decimal == ","
@@ -179,26 +250,52 @@ def _skipped_lines(chunk: Chunk) -> list[str]:
     return [f"{count:,} lines among the rows hold no data, and are skipped; the first is line {first}."]
 
 
-def _final_format(p: ColumnProfile, column: Column, literal: bool) -> CellFormat:
-    written = replace(p.detected.format, gap_codes=() if literal or p.gap_code is None else (p.gap_code,))
-    return replace(written, form="number") if column.kind == "number" and p.form == "text" else written
-
-
-def _features(columns: list[Column], cells: FrameCells) -> tuple[Feature, ...]:
-    features, indicators = [], 0
+def _features(
+    columns: list[Column],
+    cells: FrameCells,
+    profiles: list[ColumnProfile],
+    scales: list[list[int]],
+    places: list[tuple[int, int]],
+    model: str | None,
+) -> tuple[tuple[Feature, ...], tuple[Place, ...]]:
+    families = {j: columns[own[0]].name for own in (*scales, *places) for j in own}
+    parallels = {east: parallel_of(profiles[north].values) for north, east in places}
+    features, starts, width, indicators = [], {}, 0, 0
     for j, column in enumerate(columns):
         if column.role != "used":
             continue
-        levels = None if column.kind == "number" else tuple(cells.levels(j, ALL_ROWS).names)
-        indicators += len(levels or ())
-        if indicators > MAX_INDICATORS:
-            raise DataError(
-                f"With the {len(levels or ()):,} values of {column.name!r}, the categories need more than "
-                f"the limit of {MAX_INDICATORS:,} one-hot columns. Group rare values, or leave it out "
-                "(--ignore / ignore=)."
+        feature = Feature(column.name, j, cells.formats[j])
+        if column.kind == "number":
+            feature = replace(feature, family=families.get(j, ""), axes=1 + (parallels.get(j, 0) is None))
+        elif column.kind == "text":
+            from whichk._preprocessing.embedding import DEFAULT_MODEL, embedder
+
+            feature = replace(
+                feature, embedder=model or DEFAULT_MODEL, axes=embedder(model or DEFAULT_MODEL).width
             )
-        features.append(Feature(column.name, j, cells.formats[j], levels))
-    return tuple(features)
+        else:
+            feature = replace(feature, levels=tuple(cells.levels(j, ALL_ROWS).names))
+            if (indicators := indicators + feature.width) > MAX_INDICATORS:
+                raise DataError(
+                    f"With the {feature.width:,} values of {column.name!r}, the categories need more than "
+                    f"the limit of {MAX_INDICATORS:,} one-hot columns. Group rare values, or leave it out "
+                    "(--ignore / ignore=)."
+                )
+        features.append(feature)
+        starts[j], width = width, width + feature.width
+    return tuple(features), tuple(
+        Place(starts[north], starts[east], parallels[east]) for north, east in places
+    )
+
+
+def _alike(
+    columns: list[Column], used: list[int], meaning: Callable[[int], tuple[str, ...]]
+) -> list[tuple[tuple[str, ...], str]]:
+    """Each meaning that some columns have, with their names."""
+    names = defaultdict(list)
+    for j in used:
+        names[meaning(j)].append(repr(columns[j].name))
+    return [(each, listed(own, 2)) for each, own in names.items() if each]
 
 
 def _cell_notes(columns: list[Column], detected: list[Detected], cells: FrameCells) -> list[str]:
@@ -209,12 +306,20 @@ def _cell_notes(columns: list[Column], detected: list[Detected], cells: FrameCel
         notes.append(f"Commas are read as decimal marks in {listed(commas, 5)}.")
     if zeros := [columns[j].name for j in used if cells.formats[j].dash_is_zero]:
         notes.append(f"A dash is read as 0 in {listed(zeros, 5)}. If it marks a gap, empty those cells.")
+    for meaning, names in _alike(columns, used, lambda j: cells.formats[j].answers):
+        notes.append(f"In {names}, the answers are read in this order: {' < '.join(meaning)}.")
+    for meaning, names in _alike(
+        columns,
+        used,
+        lambda j: (
+            *(f"{code:g}" for code in cells.formats[j].gap_codes),
+            *map(repr, cells.formats[j].gap_words),
+        ),
+    ):
+        keep = " (--use / use= keeps it as a number)" * ("'" not in meaning[-1])
+        notes.append(f"In {names}, {listed(meaning, last='or')} marks a gap{keep}.")
     for j in used:
         name, written = columns[j].name, cells.formats[j]
-        if written.gap_codes:
-            notes.append(
-                f"In {name!r}, {written.gap_codes[0]:g} marks a gap (--use / use= keeps it as a number)."
-            )
         if written.date_format.startswith(("%d", "%m")) and "%m" in written.date_format:
             first = "day" if written.date_format[1] == "d" else "month"
             notes.append(f"Dates in {name!r} are read {first} first. To be sure, save them as 2024-01-31.")

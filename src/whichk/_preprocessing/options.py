@@ -35,6 +35,7 @@ class Choices:
     metric: Metric = "euclidean"
     outcome: tuple[str | int, ...] = ()
     embedder: str | None = None  # a model's name or folder; None for the default
+    all_categories: bool = False  # the method is made for them
 
     def __post_init__(self) -> None:
         if self.scale not in ("auto", True, False):

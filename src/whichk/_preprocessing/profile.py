@@ -13,6 +13,7 @@ from whichk._io.notation import is_gap
 from whichk._preprocessing.vocabulary import words_of
 
 GAP_CODES = (-99.0, -99.9, -99.99, -999.0, -999.9, -999.99, -9999.0, -99999.0)
+FEW_LEVELS = 16  # a scale from 0 to 10, and its codes for refusals
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,9 +25,11 @@ class ColumnProfile:
     distinct: int
     commonest: int  # how often the commonest value occurs
     values: Floats  # a column of numbers without its gaps, in the order of the rows; otherwise empty
-    gap_code: float | None = None
-    mean_length: float = 0.0  # of text, as is the next
+    gap_codes: tuple[float, ...] = ()  # that its numbers alone give away
+    mean_length: float = 0.0  # of text, as are the next
+    mean_words: float = 0.0  # in scripts that leave no spaces, a word has about two characters
     coded: bool = False  # its cells have digits and no spaces, like C10001
+    levels: tuple[str, ...] = ()  # its words, if they are few
 
     @property
     def form(self) -> str:
@@ -64,7 +67,7 @@ class ColumnProfile:
 
 
 def profile_columns(sample: pl.DataFrame, detected: list[Detected]) -> list[ColumnProfile]:
-    """`sample` has its numbers parsed already."""
+    """`sample` has its numbers parsed already, but for their gap codes."""
     numeric = [found.format.form == "number" for found in detected]
     others = [column.name for column, number in zip(sample, numeric, strict=True) if not number]
     facts = _text_facts(sample[others]) if others else {}
@@ -79,7 +82,9 @@ def profile_columns(sample: pl.DataFrame, detected: list[Detected]) -> list[Colu
 def _of_numbers(column: pl.Series, detected: Detected) -> ColumnProfile:
     values = np.asarray(column.to_numpy(), dtype=np.float64)
     values = values[~np.isnan(values)]
-    ordered, gap_code = np.sort(values), None
+    if detected.format.gap_codes:
+        values = values[~np.isin(values, detected.format.gap_codes)]
+    ordered, gap_codes = np.sort(values), tuple[float, ...]()
     if len(values) and ordered[0] in GAP_CODES:
         rest = ordered[ordered > ordered[0]]
         # Only where it lies far below all else, and so cannot be a measurement.
@@ -88,7 +93,7 @@ def _of_numbers(column: pl.Series, detected: Detected) -> ColumnProfile:
             and rest[0] > ordered[0] / 2
             and (rest[0] >= 0 or rest[-1] - rest[0] < rest[0] - ordered[0])
         ):
-            gap_code, values, ordered = float(ordered[0]), values[values > ordered[0]], rest
+            gap_codes, values, ordered = (float(ordered[0]),), values[values > ordered[0]], rest
     runs = np.diff(np.flatnonzero(ordered[1:] != ordered[:-1]), prepend=-1, append=len(ordered) - 1)
     return ColumnProfile(
         column.name,
@@ -98,7 +103,7 @@ def _of_numbers(column: pl.Series, detected: Detected) -> ColumnProfile:
         len(runs) if len(values) else 0,
         int(runs.max()),
         values,
-        gap_code,
+        gap_codes,
     )
 
 
@@ -117,8 +122,12 @@ def _text_facts(sample: pl.DataFrame) -> dict[str, dict[str, Any]]:
         distinct=pl.len(),
         commonest=pl.col("len").max(),
         mean_length=cell.str.len_chars().mean(),
+        mean_words=cell.str.count_matches(r"[^\s\u2e80-\u9fff]+|[\u2e80-\u9fff]{1,2}").mean(),
         coded=cell.str.contains("^[^ ]*[0-9][^ ]*$").mean() > 0.9,
+        levels=cell.sort().head(FEW_LEVELS + 1),
     )
     found = facts.rows_by_key("column", named=True, unique=True)
+    for each in found.values():
+        each["levels"] = tuple(each["levels"]) if each["distinct"] <= FEW_LEVELS else ()
     nothing = {"filled": 0, "distinct": 0, "commonest": 0}
     return {name: found.get(j, nothing) for j, name in enumerate(sample.columns)}

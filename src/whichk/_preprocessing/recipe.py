@@ -1,6 +1,6 @@
 """The frozen steps from cells to numbers: the same for every method, and for new rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
@@ -12,10 +12,11 @@ from whichk._errors import DataError
 from whichk._io.chunk import CellFormat, ReadOptions
 from whichk._io.limits import LARGEST_NUMBER
 from whichk._preprocessing.cells import Cells, RowChoice
-from whichk._preprocessing.scaling import SKEW_LIMIT, Preparation, standardisations
+from whichk._preprocessing.scaling import SKEW_LIMIT, Layout, Preparation, standardisations
 from whichk._rows.points import Metric
 
 INDICATOR = 0.5**0.5  # two rows that differ in one category are then 1 apart: simple matching
+EARTH_RADIUS = 6371.0  # km
 TIED_DONORS = 1e-9  # squared distances so alike are equal, whichever way they were rounded
 FILL_BLOCK_ROWS = 4096  # bounds the block of distances to the donors
 
@@ -34,10 +35,39 @@ class Feature:
     position: int
     format: CellFormat | None = None  # None in an array
     levels: tuple[str, ...] | None = None  # a category's values, each of which becomes a column
+    family: str = ""  # the first column of the scale or place that it belongs to
+    axes: int = 1  # how many columns it becomes, if it has no levels
+    embedder: str = ""  # the model that turns its texts into numbers
+
+    @property
+    def columns(self) -> list[str]:
+        if self.levels is not None:
+            return [f"{self.name}={level}" for level in self.levels]
+        return [f"{self.name}[{axis}]" for axis in range(self.axes)] if self.axes > 1 else [self.name]
 
     @property
     def width(self) -> int:
-        return 1 if self.levels is None else len(self.levels)
+        return self.axes if self.levels is None else len(self.levels)
+
+
+@dataclass(frozen=True)
+class Place:
+    """A latitude and a longitude, by their places among the measured columns."""
+
+    latitude: int
+    longitude: int
+    parallel: (
+        float | None
+    )  # the latitude at which a flat map is true; None: on the sphere, with a third column
+
+    def project(self, values: Floats) -> None:
+        """From degrees to kilometres, in place."""
+        north, east = np.radians(values[:, [self.latitude, self.longitude]].T)
+        if self.parallel is None:
+            values[:, self.longitude + 1] = EARTH_RADIUS * np.cos(north) * np.sin(east)
+            north, east = np.sin(north), np.cos(north) * np.cos(east)
+        values[:, self.latitude] = EARTH_RADIUS * north
+        values[:, self.longitude] = EARTH_RADIUS * east * np.cos(np.radians(self.parallel or 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,17 +93,14 @@ class Recipe:
     by_name: bool = False  # whether new rows are matched by column name rather than by position
     read_options: ReadOptions = ReadOptions()  # noqa: RUF009  it is frozen
     projection: Projection | None = None  # for sparse input
+    places: tuple[Place, ...] = ()
     steps: Preparation = Preparation()  # noqa: RUF009  it is frozen
     donors: Floats | None = None  # measured rows with no gap; a gap takes the value of the nearest
 
     @cached_property
     def columns(self) -> list[str]:
         """The names of the measured columns; a category gives "sex=male" and so on."""
-        return [
-            item.name if level is None else f"{item.name}={level}"
-            for item in self.features
-            for level in item.levels or (None,)
-        ]
+        return [name for item in self.features for name in item.columns]
 
     @cached_property
     def sources(self) -> list[str]:
@@ -84,6 +111,11 @@ class Recipe:
     def indicators(self) -> Bools:
         """Which measured columns are levels of a category."""
         return np.array([item.levels is not None for item in self.features for _ in range(item.width)], bool)
+
+    @cached_property
+    def layout(self) -> Layout:
+        families = [item.family or item.name for item in self.features for _ in range(item.width)]
+        return Layout(self.indicators, np.unique(families, return_inverse=True)[1])
 
     def prepare(self, measured: Floats) -> Floats:
         """Measured rows in the space that is clustered, in kernel form."""
@@ -137,17 +169,15 @@ class Recipe:
 
     def with_gaps(self, cells: Cells, rows: RowChoice) -> tuple[Floats, bool]:
         """The measured columns with NaN for gaps, and whether there is certainly no gap."""
-        numeric = [item.position for item in self.features if item.levels is None]
-        if len(numeric) == len(self.features):
+        numeric = [item.position for item in self.features if item.levels is None and not item.embedder]
+        if len(numeric) == len(self.features) and not self.places:
             values = cells.numbers(numeric, rows)
         else:
-            blocks = [
-                _one_hot(cells, item.position, item.levels, rows) for item in self.features if item.levels
-            ]
-            values = np.empty((len(blocks[0]), len(self.columns)))
-            values[:, self.indicators] = np.hstack(blocks)
-            if numeric:
-                values[:, ~self.indicators] = cells.numbers(numeric, rows)
+            numbers = iter(cells.numbers(numeric, rows).T if numeric else ())
+            values = np.hstack([_spread(item, cells, rows, numbers) for item in self.features])
+            for place in self.places:
+                with np.errstate(invalid="ignore"):
+                    place.project(values)
         flat = values.ravel(order="K")
         with np.errstate(over="ignore", invalid="ignore"):
             if flat @ flat < LARGEST_NUMBER**2:  # one quick pass clears nearly every input
@@ -172,7 +202,7 @@ class Recipe:
     def _donor_scaling(self) -> Preparation:
         """Not `steps`, as the choice of a donor must not depend on the columns' units."""
         assert self.donors is not None
-        return standardisations(self.donors, self.indicators, SKEW_LIMIT)[-1]
+        return standardisations(self.donors, self.layout, SKEW_LIMIT)[-1]
 
     def _filled(self, values: Floats, gaps: Bools) -> Floats:
         """A column's median would put rows between the clusters, so copy from the most similar row."""
@@ -192,10 +222,16 @@ class Recipe:
         return filled
 
 
-def _one_hot(cells: Cells, position: int, levels: Sequence[str], rows: RowChoice) -> Floats:
-    """An unseen value has no indicator, and so is equally far from every known one."""
-    codes = cells.levels(position, rows, levels).codes
-    block: Floats = (codes[:, None] == np.arange(len(levels))) * INDICATOR
+def _spread(item: Feature, cells: Cells, rows: RowChoice, numbers: Iterator[Floats]) -> Floats:
+    """One feature's columns. An unseen level has no indicator, and so is equally far from every known one."""
+    if item.levels is None and not item.embedder:
+        return next(numbers)[:, None].repeat(item.axes, axis=1)
+    codes, names = cells.levels(item.position, rows, item.levels)
+    if item.embedder:
+        from whichk._preprocessing.embedding import embedder
+
+        return np.vstack([embedder(item.embedder)(names), np.full(item.axes, np.nan)])[codes]
+    block: Floats = (codes[:, None] == np.arange(len(names))) * INDICATOR
     block[codes < 0] = np.nan
     return block
 

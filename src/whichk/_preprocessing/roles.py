@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,8 @@ FAMILY = 10  # so many numbered columns are one kind of measurement: pixels, que
 UNNAMED_FAMILY = 30  # without a header all columns are numbered, so it takes more
 RUNNING_SHARE = 0.9  # of the steps from row to row, so runs of ten or more
 FREE_TEXT_LENGTH = 45
+SURVEY_ANSWERS, MAX_ANSWER = 5, 10
+MEAN_WEIGHT_ERROR = 0.01  # survey weights are scaled to a mean of 1
 # Independent whole numbers would have tied this often; the chance of no tie is e^-8.
 MISSING_TIES = 8
 _INDEX_HEADING = re.compile(r"column_1|Unnamed: 0(\.[0-9])?|__index_level_0__")  # as R and pandas save one
@@ -42,6 +44,9 @@ CODE = Judgement("category", "category", "a coded category")
 FLAG = Judgement("category", "category", "a flag")
 IDENTIFIER = Judgement("text", "id", "an ID")
 INDEX = Judgement("text", "name", "the index")
+SURVEY_WEIGHT = Judgement("number", "bookkeeping", "a survey weight")
+EXPORTED = Judgement("number", "bookkeeping", "about the interview")
+FREE_TEXT = Judgement("text", "text", "free text")
 ROW_NUMBER = Judgement("text", "id", "a row number")
 
 
@@ -56,9 +61,14 @@ class Company(NamedTuple):
 
 
 def judge_columns(
-    profiles: list[ColumnProfile], declared: frozenset[str], *, headed: bool
+    profiles: list[ColumnProfile], declared: frozenset[str], items: set[int], *, headed: bool
 ) -> list[Judgement]:
+    """`items` are the positions of the questions that share a scale."""
     judged = [_judge(p, p.name in declared, first=p is profiles[0], headed=headed) for p in profiles]
+    judged = [
+        MEASUREMENT if j in items and verdict in (CATEGORY, CODE) else verdict
+        for j, verdict in enumerate(judged)
+    ]
     filled = [p for p in profiles if p.filled]
     numbers = [p for p, verdict in zip(profiles, judged, strict=True) if verdict is MEASUREMENT]
     edges = (filled[0], filled[-1]) if len(filled) > 1 else ()
@@ -68,7 +78,6 @@ def judge_columns(
     numbered = len(stems) == 1 and None not in stems and 2 * sum(p.whole for p in numbers) < len(numbers)
     named = headed and not numbered
     company = Company(named, edges, numbers, categories, any(p.name.lower() == "x" for p in numbers))
-    scales = Counter(p.high for p in numbers if p.distinct > 2 and p.high <= 10 and p.whole)
     graded = Counter(says.stem_of(p.name) for p in numbers if p.distinct > 2)
     fewest = FAMILY if headed else UNNAMED_FAMILY
     families = {stem for stem, size in graded.items() if size >= fewest and 2 * size > stems[stem]} - {None}
@@ -78,12 +87,17 @@ def judge_columns(
             judged[position] = CLASS
         elif verdict is MEASUREMENT and position == 0 and not headed and _dwarfs(p, numbers[1:]):
             judged[position] = IDENTIFIER
-        elif verdict is MEASUREMENT and p.repeats and says.stem_of(p.name) not in families:
+        elif (
+            verdict is MEASUREMENT
+            and position not in items
+            and p.repeats
+            and says.stem_of(p.name) not in families
+        ):
             if p.distinct == 2:
                 judged[position] = FLAG
-            elif _is_code(p, scales) or (named and _numbers_groups(p, scales)):
+            elif _is_code(p) or (named and _numbers_groups(p)):
                 judged[position] = _reference(p)
-    return _without_earlier_labels(profiles, judged)
+    return _without_earlier_labels(profiles, _without_bookkeeping(profiles, judged, len(items)))
 
 
 def _judge(p: ColumnProfile, declared: bool, *, first: bool, headed: bool) -> Judgement:
@@ -107,8 +121,13 @@ def _judge(p: ColumnProfile, declared: bool, *, first: bool, headed: bool) -> Ju
         return Judgement("date", "date", "a year")
     if _is_date_number(p):
         return Judgement("date", "date", "a date")
-    if not p.whole:
-        return MEASUREMENT
+    if not p.whole:  # but in 15.351 the point may part the thousands
+        is_dotted = (
+            p.low >= 1
+            and p.distinct >= NEARLY_UNIQUE * p.filled
+            and np.allclose(p.values, p.values.round(3), 0, 1e-9)
+        )
+        return IDENTIFIER if is_dotted and _is_named_reference(p) else MEASUREMENT
     measured = bool(says.MEASURE.intersection(p.words))  # ages may count up, and prices may all differ
     if not measured and _counts_rows(p, first and headed):
         return ROW_NUMBER
@@ -146,7 +165,7 @@ def _restarts(p: ColumnProfile) -> bool:
 
 def _judge_text(p: ColumnProfile, declared: bool) -> Judgement:
     if p.mean_length > FREE_TEXT_LENGTH and p.distinct > MAX_CODES:
-        return Judgement("text", "text", "free text")
+        return FREE_TEXT
     if not p.detected.code and p.detected.number_share >= 0.5 and p.distinct > MAX_NAMED_CODES / 3:
         return Judgement(
             "text", "text", f"only {p.detected.number_share:.0%} of its cells are numbers", mixed=True
@@ -164,11 +183,8 @@ def _is_named_reference(p: ColumnProfile) -> bool:
     if not words or words & says.CLASS:
         return False
     address = bool(words & says.ADDRESS) and words <= says.ADDRESS | says.NUMBERING and p.high >= 1000
-    joined = "".join(p.words)
-    reference = says.REFERENCE.fullmatch(joined) or (
-        p.low >= 100 and says.REFERENCE_OR_COUNT.fullmatch(joined)
-    )
-    return address or bool(reference) or p.words[0] in says.ID or p.words[-1] in says.ID
+    is_reference = says.names_a_reference(p.words, is_long=p.low >= 100)
+    return address or is_reference or p.words[0] in says.ID or p.words[-1] in says.ID
 
 
 def _is_named_numbering(p: ColumnProfile, first: bool) -> bool:
@@ -263,13 +279,13 @@ def _is_numbered(p: ColumnProfile) -> bool:
     return p.low in (-1, 0, 1) and p.high - p.low <= p.distinct
 
 
-def _is_code(p: ColumnProfile, scales: Counter[float]) -> bool:
+def _is_code(p: ColumnProfile) -> bool:
     """Whether a few small numbers stand for categories, rather than count or rate something."""
     words = set(p.words)
     if words & says.QUANTITY or p.detected.format.unit:
         return False
     last = p.words[-1] if p.words else ""
-    if p.whole and (last in says.CATEGORY or (p.name.lower() in says.WHOLE_CATEGORY and p.low <= 1)):
+    if p.whole and (says.names_a_category(p.words) or (p.name.lower() in says.WHOLE_CATEGORY and p.low <= 1)):
         # A state or a zone may also be measured, in which case its values are far apart.
         dense = p.high - p.low < 3 * p.distinct and (p.low <= 1 or len(p.words) == 1)
         return (dense and last not in says.CATEGORY_OR_MEASURE) or p.distinct <= MAX_CODES or last == "code"
@@ -279,19 +295,59 @@ def _is_code(p: ColumnProfile, scales: Counter[float]) -> bool:
     falls = np.diff(np.unique(p.values, return_counts=True)[1]) < 0
     is_graded = p.distinct >= 5 and (p.low == 0 or (falls == np.sort(falls)).all())
     is_count = p.distinct == 4 and p.low == 0 and falls.all()
-    return not (_is_rating(p, scales) or is_graded or is_count)
+    return not (is_graded or is_count)
 
 
-def _is_rating(p: ColumnProfile, scales: Counter[float]) -> bool:
-    """One of several questions on one scale."""
-    return scales[p.high] >= (3 if p.high >= 4 else 5)
-
-
-def _numbers_groups(p: ColumnProfile, scales: Counter[float]) -> bool:
+def _numbers_groups(p: ColumnProfile) -> bool:
     """1, 1, 2, 2, 3, 3: the plot, animal or wave that each row comes from."""
-    if says.QUANTITY.intersection(p.words) or p.name.lower() in says.AXES or _is_rating(p, scales):
+    if says.QUANTITY.intersection(p.words) or p.name.lower() in says.AXES:
         return False
     return p.whole and p.low == 1 and p.high == p.distinct and p.in_blocks
+
+
+def _without_bookkeeping(
+    profiles: list[ColumnProfile], judged: list[Judgement], n_items: int
+) -> list[Judgement]:
+    """A survey's weights, and what its software noted of each interview."""
+    names = ["".join(p.words) for p in profiles]
+    exported = [name in says.EXPORT or name.endswith(tuple(says.TIMER)) for name in names]
+    answers = n_items + sum(verdict in (CATEGORY, CODE, FLAG) for verdict in judged)
+    is_survey = sum(exported) > 1 or answers >= max(SURVEY_ANSWERS, 2 * (judged.count(MEASUREMENT) - n_items))
+    has_interviews = sum(exported) > 1 or (is_survey and n_items >= SURVEY_ANSWERS)
+
+    def again(p: ColumnProfile, verdict: Judgement, is_exported: bool) -> Judgement:
+        if verdict.role not in ("used", "category"):
+            return verdict
+        if p.form == "number" and p.low >= 0 and _is_survey_weight(p, is_survey):
+            return SURVEY_WEIGHT
+        is_about_it = has_interviews and p.words and set(p.words) <= says.INTERVIEW
+        is_item = p.whole and p.high <= MAX_ANSWER and p.distinct > 2
+        return (
+            replace(EXPORTED, kind=verdict.kind)
+            if (sum(exported) > 1 and is_exported) or (is_about_it and not is_item)
+            else verdict
+        )
+
+    return list(map(again, profiles, judged, exported))
+
+
+def _is_survey_weight(p: ColumnProfile, is_survey: bool) -> bool:
+    """People and parcels have weights too, so the bare word takes a mean of 1, or a survey and no body's size."""
+    words = set(p.words)
+    if "".join(p.words) in says.SURVEY_WEIGHT - says.WEIGHT or (
+        words & says.WEIGHT and words & says.WEIGHT_KIND and words <= says.WEIGHT | says.WEIGHT_KIND
+    ):
+        return is_survey or not _is_body_weight(p)
+    if not words or not words <= says.WEIGHT or p.detected.format.unit or "(" in p.name:
+        return False
+    return abs(p.values.mean() - 1) < MEAN_WEIGHT_ERROR or (
+        is_survey and not _is_body_weight(p) and not (p.whole and p.high <= MAX_ANSWER)
+    )
+
+
+def _is_body_weight(p: ColumnProfile) -> bool:
+    """In any unit, as adults' weights vary by about a fifth."""
+    return bool(p.values.mean() > 2 and p.values.std() < 0.35 * p.values.mean())
 
 
 def _without_earlier_labels(profiles: list[ColumnProfile], judged: list[Judgement]) -> list[Judgement]:

@@ -10,7 +10,7 @@ import numpy as np
 from whichk._arrays import Bools, Floats, Ints, kernel_form, no_rows
 from whichk._errors import DataError
 from whichk._preprocessing.options import Scale
-from whichk._preprocessing.scaling import Preparation
+from whichk._preprocessing.scaling import Layout, Preparation
 from whichk._preprocessing.store import AllRows, Batch, Store
 from whichk._rows.points import Points
 from whichk._seeds import Seeds
@@ -24,7 +24,7 @@ class Sample:
     measured: Floats  # in the user's units, with gaps filled: `Recipe.measure`
     points: Points  # `prepare(measured)`, with the weights
     scaling: Preparation
-    indicators: Bools  # which columns are levels of a category
+    layout: Layout
     scale: Scale  # only under "auto" may a method scale the columns in another way
     total_weight: float = 0.0  # of all usable rows
     gaps: Bools | None = None  # which cells of `measured` were filled; None if none was
@@ -75,7 +75,7 @@ def draw_sample(store: Store, limit: int | None, scale: Scale, seeds: Seeds) -> 
     points = Points(
         measured.take(rows, axis=1) if is_part else recipe.steps(measured), weights, recipe.metric
     )
-    return Sample(rows, measured, points, recipe.steps, recipe.indicators, scale, total_weight, gaps)
+    return Sample(rows, measured, points, recipe.steps, recipe.layout, scale, total_weight, gaps)
 
 
 def foreseen_rows(n_rows: int, limits: Iterable[int | None], seeds: Seeds) -> Ints:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from whichk._arrays import Bools, Floats, kernel_form
+from whichk._arrays import Bools, Floats, Ints, kernel_form
 from whichk._decision import Transform
 
 SKEW_LIMIT = 2.0  # logging the columns beyond it lifts UCI's Wholesale from a Rand index of 0.19 to 0.59
@@ -20,7 +21,37 @@ MANY_COLUMNS = 30  # among so many, a few quiet ones (border pixels) say nothing
 # exact in a part of the rows that they were computed from.
 FALLING_SHARE, LEADING, FAINT_CORRELATION = 0.85, 10, 0.2
 
+FEWEST_DEPENDENT = 3  # it takes so many categories to make clusters of their own
+
 Moments = tuple[Floats, Floats, Floats]  # each column's total weight, mean and standard deviation
+
+
+class Layout(NamedTuple):
+    """What the measured columns are."""
+
+    indicators: Bools  # the levels of categories
+    # The columns of one category, scale, place or embedding have one number here. They are treated alike: they
+    # share a spread, and none is logged or left out by itself.
+    groups: Ints
+
+    @classmethod
+    def plain(cls, n_columns: int) -> "Layout":
+        return cls(np.zeros(n_columns, bool), np.arange(n_columns))
+
+    @property
+    def n_categories(self) -> int:
+        return len(np.unique(self.groups[self.indicators]))
+
+    @property
+    def alone(self) -> Bools:
+        return np.equal(np.bincount(self.groups)[self.groups], 1)
+
+    def take(self, columns: Ints) -> "Layout":
+        return Layout(self.indicators[columns], self.groups[columns])
+
+    def mean(self, values: Floats | Bools) -> Floats:
+        """For each column, over its group."""
+        return np.bincount(self.groups, values)[self.groups] / np.bincount(self.groups)[self.groups]
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,37 +107,39 @@ def z_scores(blocks: Iterable[Moments], indicators: Bools, unit_length: bool) ->
         mean += share * (centre - mean)
         total += count
     spread = np.sqrt(scatter / np.where(total > 0, total, 1))
-    return _then_standardised(Preparation(unit_length=unit_length), mean, spread, indicators)
+    return _then_standardised(
+        Preparation(unit_length=unit_length), mean, spread, Layout(indicators, np.arange(len(mean)))
+    )
 
 
 def choose_preparation(
-    values: Floats, weights: Floats, indicators: Bools, *, named: bool, log: bool
+    values: Floats, weights: Floats, layout: Layout, *, named: bool, log: bool
 ) -> Preparation:
     """The preparation that a sample calls for. `values` has NaN for gaps.
 
     Columns that are `named` for different things are taken to have different units; others must show it.
     """
-    if indicators.all():
+    if layout.indicators.all():
         return Preparation()
     counted = _counted(values, weights)
     _, centre, spread = _moments(values, counted)
-    units_differ = named or indicators.any() or _units_differ(values, counted, spread)
-    plain = _then_standardised(Preparation(), centre, spread, indicators)
+    units_differ = named or layout.indicators.any() or _units_differ(values, counted, spread)
+    plain = _then_standardised(Preparation(), centre, spread, layout)
     if log and (units_differ or len(spread) < MANY_COLUMNS):
-        return _logged(values, weights, plain, indicators, SKEW_LIMIT) or (
+        return _logged(values, weights, plain, layout, SKEW_LIMIT) or (
             plain if units_differ else Preparation()
         )
     return plain if units_differ else Preparation()
 
 
-def standardisations(values: Floats, indicators: Bools, skew_limit: float) -> list[Preparation]:
+def standardisations(values: Floats, layout: Layout, skew_limit: float) -> list[Preparation]:
     """The columns standardised and, if any is more skewed than the limit, the same with those logged first.
 
     Neither depends on the columns' units or origins.
     """
     weights = np.ones(len(values))
-    plain = _then_standardised(Preparation(), *_moments(values, _counted(values, weights))[1:], indicators)
-    logged = _logged(values, weights, plain, indicators, skew_limit)
+    plain = _then_standardised(Preparation(), *_moments(values, _counted(values, weights))[1:], layout)
+    logged = _logged(values, weights, plain, layout, skew_limit)
     return [plain, logged] if logged else [plain]
 
 
@@ -123,7 +156,8 @@ def are_components(values: Floats) -> bool:
     return bool(falls > FALLING_SHARE and np.median(abs(correlations)) < FAINT_CORRELATION)
 
 
-def _then_standardised(first: Preparation, centre: Floats, spread: Floats, indicators: Bools) -> Preparation:
+def _then_standardised(first: Preparation, centre: Floats, spread: Floats, layout: Layout) -> Preparation:
+    indicators, spread = layout.indicators, np.where(layout.alone, spread, np.sqrt(layout.mean(spread**2)))
     constant = spread <= 8 * np.finfo(float).eps * np.abs(centre)
     return replace(
         first, centre=np.where(indicators, 0.0, centre), spread=np.where(indicators | constant, 1.0, spread)
@@ -188,14 +222,14 @@ def _is_stretched(column: Floats, weights: Floats, narrow: float) -> bool:
 
 
 def _logged(
-    values: Floats, weights: Floats, plain: Preparation, indicators: Bools, skew_limit: float
+    values: Floats, weights: Floats, plain: Preparation, layout: Layout, skew_limit: float
 ) -> Preparation | None:
     """`plain` with a shifted log for the columns beyond the limit; None if there are none."""
-    counted = _counted(values, weights)
-    skewed = np.flatnonzero((_skewness(plain(values), counted) > skew_limit) & ~indicators)
+    counted, alone = _counted(values, weights), layout.alone & ~layout.indicators
+    skewed = np.flatnonzero((_skewness(plain(values), counted) > skew_limit) & alone)
     if not len(skewed):
         return None
-    units, origins = np.zeros(len(indicators)), np.zeros(len(indicators))
+    units, origins = np.zeros((2, len(alone)))
     counted = counted[:, skewed]
     origins[skewed] = np.where(counted > 0, values[:, skewed], np.inf).min(axis=0)
     heights = np.where(counted > 0, values[:, skewed] - origins[skewed], 0.0)
@@ -205,7 +239,7 @@ def _logged(
         units[skewed[will_do]] = unit[will_do]
     logs = Preparation(units, origins)
     values = logs(values)
-    return _then_standardised(logs, *_moments(values, _counted(values, weights))[1:], indicators)
+    return _then_standardised(logs, *_moments(values, _counted(values, weights))[1:], layout)
 
 
 def _skewness(values: Floats, counted: Floats) -> Floats:

@@ -1,5 +1,7 @@
 """Settles which columns are clustered on: the judged roles, then the user's word, then what is left."""
 
+import shlex
+from collections.abc import Callable
 from dataclasses import replace
 
 from whichk._errors import DataError, listed
@@ -7,11 +9,25 @@ from whichk._io.notation import CLOCK_FORMAT
 from whichk._preprocessing import vocabulary as says
 from whichk._preprocessing.options import Named
 from whichk._preprocessing.profile import ColumnProfile
-from whichk._preprocessing.roles import CODE, FLAG, MAX_NAMED_CODES, ROW_NUMBER, Judgement
-from whichk._preprocessing.table import Column
+from whichk._preprocessing.roles import (
+    CODE,
+    FLAG,
+    FREE_TEXT_LENGTH,
+    MAX_CODES,
+    MAX_NAMED_CODES,
+    ROW_NUMBER,
+    SURVEY_WEIGHT,
+    Judgement,
+)
+from whichk._preprocessing.scaling import FEWEST_DEPENDENT
+from whichk._preprocessing.table import Column, Kind
 
 FEW_VALUES = 10
 OUTNUMBERED = 4  # one count beside so many categories is a table of categories
+# Categories are the table's substance if several depend on one another, and are this share of the measurements.
+# Beside a survey's items they are more often who answered than what was asked, so an item counts double.
+DEPENDENT_SHARE = 0.5
+SENTENCE_WORDS = 3
 
 
 def select_columns(
@@ -19,8 +35,13 @@ def select_columns(
     judged: list[Judgement],
     named: Named,
     name: str,
+    items: set[int],
+    dependent: Callable[[list[int]], list[int]] | None,
 ) -> tuple[list[Column], list[str]]:
-    """Every column with its final role, and notes."""
+    """Every column with its final role, and notes.
+
+    `dependent` picks the categories that depend on one another; without it, all are wanted.
+    """
     use, ignore, weight, outcomes = named
     columns = [
         Column(
@@ -37,36 +58,54 @@ def select_columns(
             columns[j] = replace(columns[j], role="ignored", reason="ignored as asked", mixed=False)
         elif p.name in use:
             columns[j] = _used(columns[j], p)
-    notes = []
-    used = [p for p, column in zip(profiles, columns, strict=True) if column.role == "used"]
+    notes = [
+        f"Column {column.name!r} looks like a survey weight, and is not clustered on. To weigh the rows by it, "
+        f"give --weights {shlex.quote(column.name)} / weights=."
+        for column in columns
+        if column.reason == SURVEY_WEIGHT.reason and weight is None
+    ][:1]
+    used = [j for j, column in enumerate(columns) if column.role == "used"]
     spare = [
-        j
-        for j, column in enumerate(columns)
-        if column.role == "category" and profiles[j].distinct <= MAX_NAMED_CODES
+        j for j, c in enumerate(columns) if c.role == "category" and profiles[j].distinct <= MAX_NAMED_CODES
     ]
-    if (
+    texts = [j for j, c in enumerate(columns) if c.role in ("text", "name") and _has_sentences(profiles[j])]
+    if any(columns[j].kind != "number" for j in used):  # the user has chosen among the categories
+        return columns, notes
+    is_bare = (
         not use
-        and all(p.distinct <= FEW_VALUES for p in used)
-        and len(spare) >= max(1, OUTNUMBERED * len(used))
-    ):
-        # Small numbers with nothing beside them, and no name that makes them codes, are what was measured.
-        plain = all(
-            judged[j] in (CODE, FLAG) and not says.CATEGORY.intersection(profiles[j].words) for j in spare
-        )
-        for j in spare:
-            columns[j] = replace(
-                columns[j],
-                kind="number" if plain and judged[j] is CODE else "category",
-                role="used",
-                reason="",
-            )
-        if any(columns[j].kind == "category" for j in spare):
-            notes.append(
-                "For want of measurements, categories are clustered by simple matching (--ignore / ignore=)."
-            )
-    elif not used:
+        and all(profiles[j].distinct <= FEW_VALUES for j in used)
+        and len(spare) >= OUTNUMBERED * len(used)
+    )
+    needed = max(FEWEST_DEPENDENT, DEPENDENT_SHARE * (len(used) + len(items.intersection(used))))
+    if dependent is not None and (not is_bare or texts):
+        spare = dependent(spare) if len(spare) >= needed else []
+        spare = spare if len(spare) >= needed else []
+    # Small numbers with nothing beside them, and no name that makes them codes, are what was measured.
+    plain = is_bare and all(
+        judged[j] in (CODE, FLAG) and not says.CATEGORY.intersection(profiles[j].words) for j in spare
+    )
+    for j in spare:
+        kind: Kind = "number" if plain and judged[j] is CODE else "category"
+        columns[j] = replace(columns[j], kind=kind, role="used", reason="")
+    if texts and not used and not spare:
+        j = max(texts, key=lambda j: profiles[j].mean_length)
+        columns[j] = _used(columns[j], profiles[j])
+    elif not used and not spare:
         _last_resort(columns, profiles, name)
+    elif spare and dependent is not None and not is_bare:
+        notes.append(
+            "The categories that depend on one another are clustered too (--ignore / ignore= leaves one out)."
+        )
     return columns, notes
+
+
+def _has_sentences(p: ColumnProfile) -> bool:
+    """And not mere names. Scripts that leave no spaces say more in each character."""
+    return (
+        p.form == "text"
+        and (p.mean_words > SENTENCE_WORDS or p.mean_length > FREE_TEXT_LENGTH)
+        and p.distinct > MAX_CODES
+    )
 
 
 def _used(column: Column, p: ColumnProfile) -> Column:
@@ -75,6 +114,8 @@ def _used(column: Column, p: ColumnProfile) -> Column:
     unit = column.unit
     if p.form == "date":
         unit = "minutes" if p.detected.format.date_format == CLOCK_FORMAT else "days since 1970"
+    if column.kind == "text" and not column.mixed and _has_sentences(p):
+        return Column(p.name, "text", "used")
     numeric = p.form == "date" or (
         column.kind != "category" and (p.form == "number" or p.detected.number_share >= 0.5)
     )

@@ -40,6 +40,8 @@ class Column:
     transform: Transform = ""  # of a used column
     mixed: bool = False  # it is set aside only for the words among its numbers
     question: str = ""  # its full wording, where the file gives one beside the name
+    answers: tuple[str, ...] = ()  # the words that its numbers 1, 2, 3 and so on stand for
+    cycle: tuple[float, ...] = ()  # where its numbers are written from, and after how much they come round
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +54,8 @@ class Table:
     row_names: str | None = None  # the column that names the rows
     notes: tuple[str, ...] = ()  # every reading decision, with its override
     decimal: str = "."  # the mark of a text file's numbers
+    doubts: tuple[str, ...] = ()  # why its rows may not be the things to cluster
+    places: tuple[tuple[str, str], ...] = ()  # the columns of each latitude and longitude that is used
 
     @property
     def name(self) -> str:

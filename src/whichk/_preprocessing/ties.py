@@ -23,11 +23,11 @@ class TieCells(NamedTuple):
     widths: Floats
 
     @classmethod
-    def of(cls, values: Floats, indicators: Bools) -> "TieCells":
+    def of(cls, values: Floats, indicators: Bools, level_width: float = _LEVEL_OVERLAP) -> "TieCells":
         starts, widths = values.copy(), np.zeros_like(values)
         levels = 1 + np.count_nonzero(np.diff(np.sort(values, axis=0), axis=0), axis=0)
         for column in np.flatnonzero((levels > 1) & (levels < _DISTINCT_SHARE * len(values))):
-            below, above = _reaches(values[:, column]) * (_LEVEL_OVERLAP if indicators[column] else 1)
+            below, above = _reaches(values[:, column]) * (level_width if indicators[column] else 1)
             starts[:, column] -= below
             widths[:, column] = below + above
         return cls(starts, widths)

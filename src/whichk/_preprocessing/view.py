@@ -6,10 +6,11 @@ from typing import Literal
 from whichk._arrays import Floats
 from whichk._preprocessing.scaling import Preparation
 
-Emphasis = Literal["plain", "weighted", "whitened"]
+Emphasis = Literal["plain", "weighted", "whitened", "numbers"]
 _EMPHASES: dict[Emphasis, str] = {
     "plain": "",
     "weighted": ", weighted by how little near neighbours differ in each",
+    "numbers": ", without the categories",
     "whitened": ", whitened by the differences between near neighbours",
 }
 

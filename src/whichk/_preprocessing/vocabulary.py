@@ -1,61 +1,111 @@
-"""Words in column names, by what they suggest. A word is never enough: the cells must agree."""
+"""What the words in names and answers suggest. The words themselves are in vocabulary.toml."""
 
+import math
 import re
+import tomllib
+from functools import cache
+from importlib import resources
+from unicodedata import combining, normalize
+
+_LISTS = tomllib.loads((resources.files(__package__) / "vocabulary.toml").read_text("utf-8"))
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|#")
 
 
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
+def _unaccented(text: str) -> str:
+    if text.isascii():
+        return text
+    return normalize("NFC", "".join(each for each in normalize("NFKD", text) if not combining(each)))
 
 
-ID = _words("id ids uid uuid guid pid idx rowid rownum rownames identifier serial sku isbn ssn 编号 序号")
+def _folded(text: str) -> str:
+    return _unaccented(text).casefold().replace("’", "'").replace("ı", "i")
+
+
+def _words(kind: str) -> frozenset[str]:
+    return frozenset(_folded(" ".join(_LISTS[kind].values())).split())
+
+
+ID, NUMBERING, ADDRESS, NAME = map(_words, ("id", "numbering", "address", "name"))
+CLASS, WHOLE_CLASS, LEADING_CATEGORY = map(_words, ("class", "whole_class", "leading_category"))
+CATEGORY = _words("category") | LEADING_CATEGORY
+WHOLE_CATEGORY, CATEGORY_OR_MEASURE = _words("whole_category"), _words("category_or_measure")
+MEASURE, NEVER_ZERO, DATE, YEAR, HOUR = map(_words, ("measure", "never_zero", "date", "year", "hour"))
+QUANTITY = MEASURE | _words("quantity")
+LATITUDE, LONGITUDE = _words("latitude"), _words("longitude")
+AXES = LATITUDE | LONGITUDE | {"x", "y", "z", "w"}
+WEIGHT, WEIGHT_KIND, SURVEY_WEIGHT = map(_words, ("weight", "weight_kind", "survey_weight"))
+EXPORT, TIMER, INTERVIEW, VARIABLE, VALUE = map(_words, ("export", "timer", "interview", "variable", "value"))
 NOT_ID = ("acid", "lipid", "paid", "bid", "fluid", "solid", "liquid", "covid")
-NUMBERING = _words("no nr number code key rank rk #")
-WHOLE_NUMBERING = _words("num index row ref obs case record sample")
-_PERSON = "customer|cust|client|member|employee|emp|student|patient|subject|participant|respondent|user"
-_THING = "account|acct|order|invoice|ticket|policy|household|loan|card|stock|product|item|store|transaction"
-# Of a name's words, run together. CLIENTNUM is a reference, but order_num may count orders.
-REFERENCE = re.compile(rf"#?(?:{_PERSON})|(?:{_PERSON}|{_THING})(?:id|no|code|key|#)|\w+(?:nr|nummer)")
-REFERENCE_OR_COUNT = re.compile(f"(?:{_PERSON}|{_THING})num(?:ber)?")
-ADDRESS = _words("zip zipcode postcode postal pincode plz fips phone telephone fax")
-NAME = _words("name names title nom nombre nome naam country player company city state product")
-CLASS = _words(
-    "class classes label labels target species variety cultivar cultivator diagnosis outcome cluster "
-    "segment truth classe clase klasse especie"
-)
-# These name a class only as the whole name: "quality" does, "air quality" does not.
-WHOLE_CLASS = _words("type group category quality churn survived exited response result gt")
-CATEGORY = _words(
-    "type category cat group code region channel zone area district state country city county store "
-    "branch dept department site sex gender race ethnicity status marital marriage education occupation "
-    "job climate season month weekday dayofweek dow quarter origin color colour brand batch flag"
-)
-WHOLE_CATEGORY = _words("day key")
-# With more than a few values, these are years of schooling, square metres or an intensity.
-CATEGORY_OR_MEASURE = _words("education area color colour")
-MEASURE = _words(
-    "age income salary wage price cost amount revenue sales balance spend spending profit weight height "
-    "length width depth distance duration temperature speed population score"
-)
-NEVER_ZERO = _words("age year weight height length width price rank rating score")
-QUANTITY = MEASURE | _words(
-    "count counts num number n nb total qty quantity size years months days hours times "
-    "rating rate level satisfaction children kids dependents family rooms bedrooms bathrooms beds baths "
-    "floors visits purchases orders products calls frequency tenure of per"
-)
-DATE = _words("date datum fecha dob dt time timestamp ts day joined created updated since signup born at")
-YEAR = _words("year yr jahr año ano année annee")
-AXES = _words("x y z w lat lon lng long latitude longitude")
+WHOLE_NUMBERING = frozenset({"num", "index", "row", "ref", "obs", "case", "record", "sample"})
+_PERSON, _THING, _ENDINGS = _words("person"), _words("thing"), tuple(_words("ending"))
 
-_WORD = re.compile(r"[A-Z]+(?![a-zà-ÿ])|[A-Z]?[^\W\dA-Z_]+|#")
+
+def names_a_reference(words: list[str], *, is_long: bool) -> bool:
+    """CLIENTNUM, order_no and "n° de client" do. Unless its numbers are long, order_num may count orders."""
+    joined, nouns = "".join(words), _PERSON | _THING
+    endings = ("id", "no", "code", "key", "#", *(("num", "number") if is_long else ()))
+    if joined in _PERSON or any(joined.removesuffix(ending) in nouns - {joined} for ending in endings):
+        return True
+    if words[0] in {"cod", "code"} and words[-1] in CATEGORY | ADDRESS:
+        return True
+    is_numbered = words[0] in NUMBERING | {"num", "cod"} and words[-1] in nouns and "of" not in words
+    return is_numbered or bool(re.fullmatch(r"\w{2,}(?:nr|nummer)", joined))
+
+
+def names_a_category(words: list[str]) -> bool:
+    return bool(words) and (words[-1] in CATEGORY or words[0] in LEADING_CATEGORY)
 
 
 def words_of(name: str) -> list[str]:
     """ "CustomerID" gives customer, id. What is in brackets, usually a unit, is left out."""
-    bare = re.sub(r"(?i)\bn[°º]", "#", re.sub(r"\(.*\)|\[.*\]", "", name))
-    return [word.lower() for word in _WORD.findall(bare)]
+    bare = re.sub(r"(?i)\bn[°º]|№", "#", re.sub(r"\(.*\)|\[.*\]", "", name))
+    words = [_folded(word) for word in _WORD.findall(_unaccented(bare))]
+    if words and words[-1].endswith(_ENDINGS):
+        ending = max((each for each in _ENDINGS if words[-1].endswith(each)), key=len)
+        words[-1:] = filter(None, (words[-1].removesuffix(ending), ending))
+    return words
 
 
 def stem_of(name: str) -> str | None:
     """What pixel_3_4 and pixel_0_1 share; None for a name with no number in it."""
     stem, numbers = re.subn(r"[0-9]+", "", name)
     return stem if numbers else None
+
+
+@cache
+def _phrases() -> tuple[re.Pattern[str], dict[str, float], dict[str, float]]:
+    values, factors = (
+        {phrase: float(value) for value, text in _LISTS[kind].items() for phrase in _folded(text).split("|")}
+        for kind in ("answer", "modifier")
+    )
+    # Scripts from U+2E80 on leave no spaces between words.
+    each = (
+        phrase if phrase >= "\u2e80" else rf"\b{phrase}\b"
+        for phrase in sorted(values | factors, key=len, reverse=True)
+    )
+    return re.compile("|".join(each)), values, factors
+
+
+def place_of(answer: str) -> float | None:
+    """Where "Strongly agree" or "2 - Rarely" stands among the answers of its scale; None if it is not known."""
+    if numbered := re.fullmatch(
+        r"\W*?(-?[0-9]{1,2}) ?[-–.:=)]? +\(?[^\W\d]{3}\D*|\D{3,} \((-?[0-9]{1,2})\)", answer
+    ):
+        return float(numbered[1] or numbered[2])
+    pattern, values, factors = _phrases()
+    found = pattern.findall(_folded(answer))
+    # A word of both kinds modifies any other that stands beside it.
+    bases = [each for each in found if each in values and (each not in factors or len(found) == 1)]
+    if not bases:
+        return None
+    base = min((values[each] for each in bases), key=abs)
+    return base * math.prod(factors[each] for each in found if each not in bases)
+
+
+def is_refusal(answer: str) -> bool:
+    return _folded(answer).strip(" .()[]").startswith(_refusals())
+
+
+@cache
+def _refusals() -> tuple[str, ...]:
+    return tuple(_folded(_LISTS["refusal"]["all"]).split("|"))

@@ -7,6 +7,7 @@ import numpy as np
 
 from whichk._arrays import Floats, Ints
 from whichk._cluster.small_mixtures import Mixtures
+from whichk._methods.auto.classes import FEATURES
 from whichk._methods.auto.graph import Graph, Groups
 from whichk._methods.auto.measure import (
     Candidate,
@@ -67,7 +68,7 @@ def candidates_of(scene: Scene, border: Network, seeds: Seeds) -> Candidates:
         labellings = np.empty((len(found), len(graph.order)), np.int64)
         labellings[:, graph.order] = [each.groups.labels for each in found]
         about = {
-            "weighted": view.kind == "weighted",
+            "weighted": view.kind in ("weighted", "numbers"),
             "whitened": view.kind == "whitened",
             "logged": view.scaling.log_units is not None,
             "unlogged": view.scaling is not scene.scalings[-1],
@@ -93,6 +94,12 @@ def candidates_of(scene: Scene, border: Network, seeds: Seeds) -> Candidates:
     about = {
         f"columns_{name}": np.full(len(view_of), value) for name, value in measure_columns(values).items()
     }
+    classes = (
+        scene.classes.measure(joined.labellings)
+        if scene.classes
+        else dict.fromkeys(FEATURES, np.zeros(len(view_of)))
+    )
+    about |= {f"{name}_of_classes": values for name, values in classes.items()}
     return joined._replace(
         features=joined.features | about | consensus(joined.labellings, joined.ks, view_of)
     )
@@ -110,7 +117,7 @@ def proposed(
 
     n, d = graph.points.shape
     # In many dimensions the graph's own communities do better than a valley, which few rows can show there.
-    by_graph = d >= _MANY_AXES and view.kind == ("plain" if scene.is_wide else "weighted")
+    by_graph = d >= _MANY_AXES and view.kind == ("plain" if scene.is_wide or scene.classes else "weighted")
     tree = Tree.grow(graph, graph.pieces(rng), modularity_odds if by_graph else judge)
     proposals = [*tree.proposals(graph, "community" if by_graph else "tree", True)]
     if n <= (_FEW_FLAT_ROWS if d <= _FEW_AXES else _FEW_ROWS):
@@ -124,5 +131,7 @@ def proposed(
     proposals = tidied(proposals + kmeans_ladder(graph, tree, min(smoothing, 2 + n // 30), rng))
     mixtures = Mixtures(graph.points, rng) if n <= _WIDE_MIXTURE_ROWS or not scene.is_wide else None
     proposals += tidied(list(mixture_proposals(mixtures, proposals))) if mixtures else []
+    if scene.classes is not None and view.kind == "plain":
+        proposals += [Proposal("classes", own[graph.order], {}) for own in scene.classes.labellings.values()]
     whole = Proposal("whole", np.zeros(n, np.int64), {})
     return distinct_candidates(graph, [whole, *(each for each in proposals if each.labels.any())]), mixtures

@@ -6,10 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from whichk._arrays import Floats, Ints
-from whichk._cluster.latent_classes import fit_classes
+from whichk._arrays import Ints
 from whichk._cluster.lloyd import nearest
-from whichk._decision import NO_CLUSTER, Curve, Decision, Labeller, Space, Support, Transform, Verdict
+from whichk._decision import NO_CLUSTER, Curve, Decision, Space, Support, Transform, Verdict
 from whichk._errors import DataError
 from whichk._labelling.labellers import KindLabeller, ViewLabeller
 from whichk._methods.auto.answers import Answers, Clustering
@@ -45,18 +44,16 @@ def decide(sample: Sample, seeds: Seeds, ks: range | None = None) -> Decision:
             "Use method='silhouette' (--method silhouette), which works on distances."
         )
     with stage("Looking for clusters"):
-        if sample.indicators.all():
-            found = _latent_classes(sample, seeds)
-        else:
-            weights, rng = sample.points.weights, seeds.stream("counts")
-            kinds = distinct(sample.measured, weights, sample.indicators, rng)
-            found = _few_kinds(sample, kinds.rows) if kinds.are_clusters else _searched(sample, kinds, seeds)
+        kinds = distinct(
+            sample.measured, sample.points.weights, sample.layout.indicators, seeds.stream("counts")
+        )
+        found = _few_kinds(sample, kinds.rows) if kinds.are_clusters else _searched(sample, kinds, seeds)
     return Answers(sample, seeds, trained().border, *found).within(ks)
 
 
 def _searched(sample: Sample, kinds: Distinct, seeds: Seeds) -> Found:
     scene, ranking, best = _enough_rows(sample, kinds, seeds)
-    if best.k == 1:  # segments should use every column, and in the plainest way
+    if best.k == 1 and scene.classes is None:  # segments should use every column, and in the plainest way
         scene = Scene.of(sample, scene.rows, kinds.columns, seeds.stream("scene"), screen=False)
         plain = scene.draw(seeds.stream("ties"))[1][-1]()
         assert plain is not None
@@ -96,17 +93,20 @@ def _enough_rows(sample: Sample, kinds: Distinct, seeds: Seeds) -> tuple[Scene, 
 
 def _labelled(sample: Sample, scene: Scene, viewed: Viewed, labels: Ints, seeds: Seeds) -> Clustering:
     view, searched = viewed.view, sample.measured[scene.rows]
-    labeller = ViewLabeller.of(view, searched, viewed.points, labels, seeds.stream("labeller"))
     points, used = view.project(scaled := view.scaling(sample.measured)), set(scene.columns.tolist())
 
     def transform(column: int) -> Transform:
         if column in scene.noise:
             return "left out as noise"
-        if sample.indicators[column]:
+        if sample.layout.indicators[column]:
             return "one-hot"
         return view.scaling.transform_of(column) if column in used else "left out as redundant"
 
-    space = Space(points, view.words, tuple(map(transform, range(len(sample.indicators)))))
+    space = Space(points, view.words, tuple(map(transform, range(len(sample.layout.indicators)))))
+    if classes := scene.classes and scene.classes.labeller(labels):
+        space = replace(space, words="latent classes, within which the columns are independent")
+        return Clustering(classes, view, space, classes(sample.measured), viewed, scene.rows)
+    labeller = ViewLabeller.of(view, searched, viewed.points, labels, seeds.stream("labeller"))
     assignment = labeller.place(scaled, points)
     return Clustering(labeller, view, space, assignment, viewed, scene.rows, labeller.model.are_blobs)
 
@@ -128,23 +128,6 @@ def _few_kinds(sample: Sample, kinds: Ints) -> Found:
     space = Space(points, sample.scaling.words)
     support = _support({k: 1 - doubt} | ({k - 1: doubt} if k > 1 else {}))
     return support, Clustering(labeller, sample.prepare, space, labeller(sample.measured)), {}
-
-
-def _latent_classes(sample: Sample, seeds: Seeds) -> Found:
-    """A table of nothing but categories has no valleys."""
-    fits, n = fit_classes(sample.measured, sample.points.weights, seeds.stream("classes")), len(sample.points)
-    scores = {k: score for k, (score, _) in fits.items()}
-    ks = sorted(scores, key=scores.__getitem__, reverse=True)
-    # BIC approximates the log of each model's evidence (Kass and Raftery 1995).
-    chances = np.exp([scores[k] for k in ks] - np.logaddexp.reduce(list(scores.values())))
-    support = _support(dict(zip(ks, (chances * n / (n + UNSEEN_ROWS)).tolist(), strict=True)))
-    curve = replace(support.criteria["auto"], scores=scores, quantity="BIC of latent classes")
-    rivals = {k: partial(_classes, fits[k][1], sample.measured) for k in ks}
-    return replace(support, criteria={"auto": curve}), rivals[ks[0]](), dict(rivals)
-
-
-def _classes(model: Labeller, measured: Floats) -> Clustering:
-    return Clustering(model, np.asarray, Space(measured, "categories, as latent classes"), model(measured))
 
 
 def _support(probabilities: dict[int, float]) -> Support:

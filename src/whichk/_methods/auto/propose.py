@@ -14,7 +14,7 @@ from whichk._kernels.moves import merge_cheapest
 from whichk._methods.auto.graph import Graph, Groups, renumbered
 from whichk._rows.block import Block
 
-Proposer = Literal["whole", "tree", "community", "kmeans", "tied", "full"]
+Proposer = Literal["whole", "tree", "community", "kmeans", "tied", "full", "classes"]
 # The log odds that each of these pairs of groups are different clusters; infinite to keep them apart.
 Judge = Callable[[Groups, Ints], Floats]
 

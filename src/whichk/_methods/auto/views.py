@@ -7,13 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from whichk._arrays import Floats, Ints, kernel_form
+from whichk._arrays import Bools, Floats, Ints, kernel_form
+from whichk._cluster.latent_classes import Items
 from whichk._labelling.outliers import find_far_rows
+from whichk._methods.auto.classes import Classes
 from whichk._methods.auto.columns import informative, local_spreads, local_whitening
 from whichk._methods.auto.graph import Graph
 from whichk._preprocessing.distinct import standard_order
+from whichk._preprocessing.recipe import INDICATOR
 from whichk._preprocessing.sample import Sample
-from whichk._preprocessing.scaling import Preparation, are_components, standardisations
+from whichk._preprocessing.scaling import FEWEST_DEPENDENT, Preparation, are_components, standardisations
 from whichk._preprocessing.ties import TieCells
 from whichk._preprocessing.view import Emphasis, View
 from whichk._rows.axes import EMPTY_AXIS, leading_space, principal_axes
@@ -28,6 +31,9 @@ _FILL_WIDTH = 5.0  # in local deviations
 _RIDGE, _WIDE_RIDGE = 0.02, 0.1
 # A view that stretches no direction by this much more than another is no new one.
 _LEAST_STRETCH = 1.3
+# The cells of categories' levels are so many steps wide in all. A level that is rarer than the share counts for
+# less, and so many axes are kept beyond those that stand out.
+_LEVEL_WIDTHS, _RARE_SHARE, _SPARE_AXES = 4.0, 0.05, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,46 +63,71 @@ class Scene:
     width: int  # of the table
     is_wide: bool
     is_fixed: bool  # the user chose the scaling, so there is no other view
+    indicators: Bools  # of its columns
+    classes: Classes | None  # where categories are the table's substance
 
     @classmethod
     def of(
         cls, sample: Sample, rows: Ints, columns: Ints, rng: np.random.Generator, screen: bool = True
     ) -> "Scene":
         """The recipe's own scaling serves where it is fixed, and for columns that share a unit."""
-        measured, indicators, given = sample.measured, sample.indicators, sample.scaling
+        measured, indicators, given = sample.measured, sample.layout.indicators, sample.scaling
         shares_a_unit = given.spread is None and (len(indicators) >= WIDE or are_components(measured[rows]))
-        is_fixed, is_wide = sample.scale != "auto", len(indicators) >= WIDE or shares_a_unit
+        layout, is_fixed = sample.layout, sample.scale != "auto"
+        is_wide = np.count_nonzero(~indicators) >= WIDE or shares_a_unit
+        has_classes = indicators.all() or (layout.n_categories >= FEWEST_DEPENDENT and not is_wide)
+        is_wide &= not has_classes
+        if has_classes:  # a level is no copy of another's absence
+            columns = np.union1d(
+                columns, np.flatnonzero(indicators & np.isin(layout.groups, layout.groups[columns]))
+            )
         is_given = is_fixed or given.unit_length or shares_a_unit
 
         def scaled(rows: Ints, columns: Ints) -> tuple[list[Preparation], list[Floats]]:
             values = measured[rows]
-            scalings = [given] if is_given else standardisations(values, indicators, _SKEW_LIMIT)
+            scalings = [given] if is_given else standardisations(values, sample.layout, _SKEW_LIMIT)
             return scalings, [scaling(values).take(columns, axis=1) for scaling in scalings]
 
         (scalings, values), noise = scaled(rows, columns), columns[:0]
-        if screen and not is_given and not is_wide:
+        if screen and not (is_given or is_wide or has_classes):
             spread = TieCells.of(values[-1], indicators[columns]).spread(rng.random(values[-1].shape))
-            kept = informative(spread)
+            kept = layout.take(columns).mean(informative(spread)) > 0
             order, noise = standard_order(values[-1][:, kept]), columns[~kept]
             rows, columns, values = rows[order], columns[kept], [each[order][:, kept] for each in values]
         even = values[-1] - np.median(values[-1][:_AXES], axis=0)
         far, _ = find_far_rows(Points.unweighted(even @ _sketch(even.shape[1]) if is_wide else even))
-        if far.any():
+        if far.any() and not indicators.all():
             rows = rows[~far]
             scalings, values = scaled(rows, columns)
         if len(values) > 1 and np.array_equal(values[0], values[1]):  # only noise was skewed
             scalings, values = scalings[:1], values[:1]
-        elif is_wide:
+        elif is_wide or has_classes:
             scalings, values = scalings[-1:], values[-1:]
+        # Many categories make a continuum by themselves.
+        widths = [min(_LEVEL_WIDTHS / layout.n_categories, 2)] if has_classes else []
         cells = [
-            TieCells(each, np.zeros(1)) if is_wide else TieCells.of(each, indicators[columns])
+            TieCells(each, np.zeros(1)) if is_wide else TieCells.of(each, indicators[columns], *widths)
             for each in values
         ]
         if sample.gaps is not None and not is_wide:
             # Many gaps may be filled from the same few rows, in lumps. A fill is as unsure as neighbours differ.
-            filled = sample.gaps[rows][:, columns] * _FILL_WIDTH
+            filled = (sample.gaps & ~indicators)[rows][:, columns] * _FILL_WIDTH
             cells = [own.widened(filled * local_spreads(rng.permutation(own.starts))) for own in cells]
-        return cls(rows, columns, noise, scalings, cells, len(indicators), is_wide, is_fixed)
+        classes = None
+        if has_classes:
+            classes = Classes(Items.of(measured[rows], layout, columns, scalings[-1], 2), measured[rows], rng)
+        return cls(
+            rows,
+            columns,
+            noise,
+            scalings,
+            cells,
+            len(indicators),
+            is_wide,
+            is_fixed,
+            indicators[columns],
+            classes,
+        )
 
     @cached_property
     def tied_share(self) -> float:
@@ -116,6 +147,8 @@ class Scene:
         )
         even = others[-1] if others else first
         values = even.points if self.is_wide else even.centred
+        if self.classes is not None:
+            return values, [even.numbers, even.corresponding]
         if self.is_fixed:
             return values, [even.plain]
         weighted = [] if self.is_wide else [partial(first.weighted, bool(others))]
@@ -137,6 +170,29 @@ class _Draw:
 
     def plain(self) -> Viewed:
         return self._view("plain", self.axes[:, :_AXES], self.points[:, :_AXES])
+
+    def corresponding(self) -> Viewed:
+        """The axes along which the columns depend on one another, as in correspondence analysis (Pagès 2004)."""
+        indicators, centred = self.scene.indicators, self.centred * self.size
+        shares = self.centre[indicators] / INDICATOR
+        weights = 1 / (centred.std(axis=0) + 1e-100)
+        weights[indicators] = 1 / INDICATOR / np.sqrt(abs(shares) + _RARE_SHARE)
+        axes = _axes(centred * weights, _AXES)
+        variances = (centred * weights @ axes).var(axis=0)
+        # Marchenko and Pastur's edge.
+        edge = (1 + np.sqrt((centred * weights).var(axis=0).sum() / len(centred))) ** 2
+        matrix = weights[:, None] * axes[:, : np.count_nonzero(variances > edge) + _SPARE_AXES]
+        return self._view("plain", matrix, self.centred @ matrix)
+
+    def numbers(self) -> Viewed | None:
+        is_number = ~self.scene.indicators
+        if not is_number.any():
+            return None
+        matrix = np.eye(len(is_number))[:, is_number] / local_spreads(
+            self.centred[self.shuffle][:, is_number]
+        )
+        matrix = matrix @ _axes(self.centred @ matrix, _AXES)
+        return self._view("numbers", matrix, self.centred @ matrix)
 
     def weighted(self, is_new: bool) -> Viewed | None:
         weights = 1 / local_spreads(self.centred[self.shuffle])
