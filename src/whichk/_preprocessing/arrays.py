@@ -13,7 +13,8 @@ from whichk._io.stream import Stream
 from whichk._preprocessing.cells import ALL_ROWS, ArrayCells, RowChoice
 from whichk._preprocessing.fitting import BLOCK_CELLS, fit_recipe, profile_rows
 from whichk._preprocessing.options import Choices, checked_weights
-from whichk._preprocessing.recipe import Feature, Projection, Recipe
+from whichk._preprocessing.projection import Projection
+from whichk._preprocessing.recipe import Feature, Recipe
 from whichk._preprocessing.table import Column, Table
 
 DISTANCE_TOLERANCE = 1e-4  # of the largest distance: float32 products, or a matrix saved to a few digits

@@ -16,7 +16,8 @@ from whichk._preprocessing.arrays import Projected, array_table, distance_table,
 from whichk._preprocessing.cells import ALL_ROWS, ArrayCells, Cells
 from whichk._preprocessing.fitting import exact_z_scores, profile_rows
 from whichk._preprocessing.options import Choices, ColumnNames, checked_weights, column_names
-from whichk._preprocessing.recipe import Measured, Projection, Recipe
+from whichk._preprocessing.projection import Projection
+from whichk._preprocessing.recipe import Measured, Recipe
 from whichk._preprocessing.store import Store
 from whichk._preprocessing.table import Table
 from whichk._progress import stage

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from whichk._arrays import Bools, Floats, Ints, kernel_form
+from whichk._arrays import Bools, Floats, kernel_form
 from whichk._errors import DataError
 from whichk._io.chunk import CellFormat, ReadOptions
 from whichk._io.limits import LARGEST_NUMBER
 from whichk._preprocessing.cells import Cells, RowChoice
+from whichk._preprocessing.projection import Projection
 from whichk._preprocessing.scaling import SKEW_LIMIT, Preparation, standardisations
 from whichk._rows.points import Metric
 
@@ -38,21 +39,6 @@ class Feature:
     @property
     def width(self) -> int:
         return 1 if self.levels is None else len(self.levels)
-
-
-@dataclass(frozen=True, eq=False)
-class Projection:
-    """Takes a block of a sparse matrix to a few dense columns."""
-
-    columns: Ints  # the matrix's columns that count
-    basis: Floats  # those columns × dense columns
-
-    def __call__(self, block: Any) -> Any:
-        return (block if block.shape[1] == len(self.columns) else block[:, self.columns]) @ self.basis
-
-    @classmethod
-    def exact(cls, n_columns: int) -> "Projection":
-        return cls(np.arange(n_columns), np.eye(n_columns))
 
 
 @dataclass(frozen=True, eq=False)

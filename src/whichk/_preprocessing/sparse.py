@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from whichk._arrays import Floats
-from whichk._preprocessing.recipe import Projection
+from whichk._preprocessing.projection import Projection
 
 EXACT_COLUMNS = 128  # up to here a projection would save next to nothing
 DIRECTIONS = 64  # k clusters span k - 1 directions, and further ones add mostly noise
