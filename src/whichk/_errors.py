@@ -1,6 +1,7 @@
 """The one error that users are meant to see, and phrases for it and for other messages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -8,6 +9,18 @@ class DataError(ValueError):
     """The data or an option cannot be used. The message gives the cause, the place and the fix."""
 
     __module__ = "whichk"
+
+
+@contextmanager
+def needing_extra(extra: str, purpose: str) -> Iterator[None]:
+    """For the imports of an optional extra. `purpose` starts the sentence, as in "Running on Dask"."""
+    try:
+        yield
+    except ImportError as error:
+        raise DataError(
+            f"{purpose} needs the package {error.name!r}, which comes with whichk[{extra}]. "
+            f'In your clone of whichk, run: pip install ".[{extra}]"'
+        ) from None
 
 
 def did_you_mean(typed: str, known: Iterable[str]) -> str:

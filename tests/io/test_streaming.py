@@ -358,7 +358,7 @@ def test_the_command_streams_a_folder_on_one_thread_and_without_dask(tmp_path, m
     assert json.loads(done.stdout)["rows"] == len(VALUES)
     assert pl.read_csv(tmp_path / "out.csv").columns == [*NAMES, "cluster", "firmness"]
     assert (refused.returncode, refused.stderr.count("\n")) == (1, 1)
-    assert "its extra, [dask]" in refused.stderr
+    assert 'pip install ".[dask]"' in refused.stderr
 
 
 def test_a_file_with_only_its_header_adds_no_rows_to_a_glob(tmp_path):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from whichk._errors import DataError
-from whichk._io.chunk import COMPLEX, Chunk, Piece, Pieces, piece_rows, spans
+from whichk._io.chunk import COMPLEX, FEW_COLUMNS, Chunk, Matrix, Piece, Pieces, piece_rows, spans
 from whichk._io.files import Content, File, damaged
 from whichk._io.limits import EXACT_WHOLE
 
@@ -29,6 +29,28 @@ def read_object(data: Any) -> Chunk:
     from whichk._io.frames import read_frame
 
     return read_frame(data)
+
+
+def matrix_chunk(values: Any, *, of_genes: bool = False) -> Chunk:
+    """A wide matrix is held apart, so that no labels file spells it out."""
+    chunk = read_object(values)
+    if chunk.is_frame or chunk.cells.shape[1] <= FEW_COLUMNS or not (of_genes or hasattr(values, "nnz")):
+        return chunk
+    return Chunk(np.empty((chunk.n_rows, 0)), matrix=Matrix(unmasked(chunk.cells), (), of_genes))
+
+
+def unmasked(values: Any) -> Any:
+    """A masked array's gaps become NaN."""
+    return values.astype(np.float64).filled(np.nan) if hasattr(values, "filled") else values
+
+
+def load_matrix_market(source: Content) -> Any:
+    from scipy.io import mmread
+
+    try:
+        return mmread(io.BytesIO(source.data))
+    except (ValueError, OverflowError) as error:
+        raise damaged(source.name, error) from None
 
 
 def load_npy(source: Content) -> Any:

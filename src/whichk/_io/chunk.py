@@ -16,6 +16,7 @@ SELECTOR = r"\^.*\$|\*"  # polars would take such a name for a pattern
 COMPLEX = "Complex data not supported. Give the real and imaginary parts as separate columns."
 # 16 MB of floats: enough that opening a piece costs little, and several fit in memory at once.
 PIECE_CELLS = 2**21
+FEW_COLUMNS = 128  # up to here, reducing them to leading directions would save next to nothing
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,14 @@ class Pieces(NamedTuple):
     counted: bool = True  # False: the lengths are a guess
 
 
+class Matrix(NamedTuple):
+    """Too many columns of one kind, such as genes or terms, to treat one by one."""
+
+    values: Any  # dense, or in compressed sparse rows
+    names: Sequence[str] = ()  # tidy; empty where the input names no column
+    of_genes: bool = False  # it came as genes do: in AnnData, or transposed
+
+
 @dataclass(frozen=True, eq=False)
 class Chunk(Piece):
     cells: Any  # a polars frame under tidy, distinct names; or a matrix of numbers, dense or sparse
@@ -74,6 +83,9 @@ class Chunk(Piece):
     orders: dict[str, tuple[str, ...]] = field(default_factory=dict)  # a column's words, in their own order
     missing: dict[str, tuple[str | float, ...]] = field(default_factory=dict)  # values that stand for a gap
     n_index: int = 0  # so many last columns are a pandas index, which names the rows
+    # Where either of these holds the measurements, `cells` only describe the rows. They are never streamed.
+    matrix: Matrix | None = None
+    anndata: Any = None
     # What it takes to write the rows again:
     separator: str = ""  # of a text file
     untyped: frozenset[str] = frozenset()  # columns that are text only for want of types in the format
@@ -112,7 +124,9 @@ class Chunk(Piece):
         if not self.borrowed:
             return self
         cells = self.cells[np.arange(self.n_rows)] if self.is_frame else self.cells.copy()
-        return replace(self, cells=cells, borrowed=False)
+        matrix = self.matrix and self.matrix._replace(values=self.matrix.values.copy())
+        anndata = None if self.anndata is None else self.anndata.copy()
+        return replace(self, cells=cells, matrix=matrix, anndata=anndata, borrowed=False)
 
     def take(self, rows: Ints) -> "Chunk":
         """A copy of some rows of a part of the input, which keeps none of the others alive."""

@@ -157,7 +157,10 @@ def chunk_under(top: Header, frame: pl.DataFrame, lines: Ints) -> Chunk:
         kept = np.delete(np.arange(len(frame)), dropped)
         frame, lines = frame[kept], lines[kept]
     units = {name: unit for name, unit in zip(top.names, top.units, strict=False) if unit}
-    return Chunk(frame, top.headings, lines, units=units)
+    questions = {
+        name: text for name, text in zip(top.names, top.questions, strict=False) if text not in ("", name)
+    }
+    return Chunk(frame, top.headings, lines, units=units, questions=questions)
 
 
 def _blank_or_header(frame: pl.DataFrame, headings: tuple[str, ...]) -> Ints:

@@ -18,6 +18,7 @@ from typing import IO, NamedTuple
 
 from whichk._errors import DataError, did_you_mean, listed
 from whichk._io.limits import MAX_LINE_BYTES, check_expansion, unpacked_limit
+from whichk._io.signatures import refuse_unread
 
 # Strictest first. With more to choose from, Western European text gets garbled.
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -259,6 +260,7 @@ def _unzipped(source: Content) -> Content:
     if {"[Content_Types].xml", "content.xml"} & set(names):
         return source
     if len(names) != 1:
+        refuse_unread(source.name, source.data)
         raise DataError(
             f"{source.name} holds {len(names)} files ({listed(names, 5)}). Unpack it, and give one of them."
         )

@@ -9,8 +9,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from whichk._io.chunk import tidy_names
+from whichk._errors import DataError
+from whichk._io.chunk import spans, tidy_names
 from whichk._io.limits import check_width
+from whichk._io.notation import NUMBER_GAPS, is_gap
+from whichk._threads import parallel_map
+
+PROBED_ROWS = 1_000
+PARSED_ROWS = 1_000  # a number takes several times its text while it is parsed
+SLIP_SHARE = 0.1  # among vectors, so many other cells are taken for gaps
+# As Python, JSON, NumPy and PyTorch print a vector. From NumPy 2, each number of a list may have its type round it.
+_OPENING, _CLOSING = r"^\s*(?:[a-z.]+\()?\[+", r"\]+(?:,[^\]]*)?\)?\s*$"
+_BETWEEN = [",", "\n", "\r", "\t", "np.float16(", "np.float32(", "np.float64(", ")"]
+_CUT_SHORT = r"[-+0-9.e,\s]+(?:\.\.\.|…)(?:[-+0-9.e,\s]*\].*)?$"
 
 
 def as_text(column: pl.Series) -> pl.Series:
@@ -42,30 +53,97 @@ def _with_dates_as_text(dtype: Any) -> Any:
 def flattened(frame: pl.DataFrame, like: Container[str] | None = None) -> pl.DataFrame:
     """Only numbers, dates and text: records and vectors are spread into columns, and the rest is text.
 
-    `like` are the names that other rows of the input gave, which settle whether a list is a vector.
+    `like` are the names that other rows of the input gave, which settle whether a column holds vectors.
     """
+    if vectors := [
+        each for name in _bracketed(frame, like) if (each := _vectors(frame[name], like)) is not None
+    ]:
+        frame = frame.with_columns(vectors)
     if all(dtype.is_numeric() or dtype.is_temporal() or dtype == pl.String for dtype in frame.dtypes):
         return frame
-    columns = [part for column in frame for part in _parts(column, like)]
+    columns = [part for column in frame for leaf in _leaves(column) for part in _spread(leaf, like)]
     check_width(len(columns), "The table")
     return pl.DataFrame(dict(zip(tidy_names(column.name for column in columns), columns, strict=True)))
 
 
-def _parts(column: pl.Series, like: Container[str] | None) -> list[pl.Series]:
+def vector_columns(frame: pl.DataFrame, flat: list[str]) -> dict[str, list[str]]:
+    """For each column of vectors in a frame, the columns that it became. `flat` are all of `flattened(frame)`."""
+    names = set(flat)
+    spread = (leaf.name for column in frame.clear() for leaf in _leaves(column) if leaf.name not in names)
+    return {name: _element_names(name, width) for name in spread if (width := _width_among(names, name))}
+
+
+def _leaves(column: pl.Series) -> list[pl.Series]:
+    if not isinstance(column.dtype, pl.Struct):
+        return [column]
+    return [
+        leaf
+        for field in column.struct.unnest()
+        for leaf in _leaves(field.alias(f"{column.name}.{field.name}"))
+    ]
+
+
+def _spread(column: pl.Series, like: Container[str] | None) -> list[pl.Series]:
     dtype, name = column.dtype, column.name
-    if isinstance(dtype, pl.Struct):
-        fields = (field.alias(f"{name}.{field.name}") for field in column.struct.unnest())
-        return [part for field in fields for part in _parts(field, like)]
     if isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_numeric() and name not in (like or ()):
         lists = column.arr.to_list() if isinstance(dtype, pl.Array) else column
         lengths = set(lists.list.len().drop_nulls().unique())
         if like is not None:
-            lengths.add(next(j for j in count() if f"{name}_{j + 1}" not in like))
+            lengths.add(_width_among(like, name))
         if len(lengths) == 1 and (width := lengths.pop()):
             check_width(width, f"Column {name!r}")
-            spread = lists.list.to_struct(fields=[f"{name}_{j + 1}" for j in range(width)])
-            return spread.struct.unnest().get_columns()
+            return lists.list.to_struct(fields=_element_names(name, width)).struct.unnest().get_columns()
     return [column if dtype.is_numeric() or dtype.is_temporal() else as_text(column)]
+
+
+def _element_names(name: str, width: int) -> list[str]:
+    return [f"{name}_{j + 1}" for j in range(width)]
+
+
+def _width_among(names: Container[str], name: str) -> int:
+    return next(j for j in count() if f"{name}_{j + 1}" not in names)
+
+
+def _bracketed(frame: pl.DataFrame, like: Container[str] | None) -> list[str]:
+    """The columns of text that may hold vectors."""
+    texts = frame.select(pl.col(pl.String))
+    if like is not None:
+        return [name for name in texts.columns if name not in like and _width_among(like, name)]
+    starts = texts.head(PROBED_ROWS).select(pl.all().str.contains(_OPENING + r"\s*(?:np\.|[-+.0-9])").any())
+    return [each.name for each in starts if each.item()]
+
+
+def _vectors(texts: pl.Series, like: Container[str] | None) -> pl.Series | None:
+    """Lists of one length, with a gap for any other cell; None if too many are other."""
+    slices = [texts.slice(run.start, len(run)) for run in spans(len(texts), PARSED_ROWS)]
+    lists = pl.concat(parallel_map(_numbers_in, slices))
+    lengths = lists.list.len().fill_null(0).to_numpy()
+    if texts.filter(lengths == 0).str.contains(_OPENING + _CUT_SHORT).any():
+        raise DataError(
+            f'The vectors in column {texts.name!r} were cut short with "..." when they were printed, and those '
+            "numbers are lost. Save them again as lists (.tolist()), or in Parquet."
+        )
+    if like is not None:
+        width = _width_among(like, texts.name)
+    else:
+        width = int(np.bincount(lengths[lengths > 0], minlength=1).argmax())
+        odd = texts.filter(lengths != width)
+        n_odd = pl.select((~is_gap(pl.lit(odd), (*NUMBER_GAPS, "[]"))).sum()).item()
+        # Two whole numbers in brackets are a range, such as an age group.
+        is_range = width == 2 and not texts.str.contains(".", literal=True).any()
+        if width < 2 or is_range or n_odd > SLIP_SHARE * (len(texts) - len(odd)):
+            return None
+    return pl.select(pl.when(pl.lit(pl.Series(lengths == width))).then(lists)).to_series().alias(texts.name)
+
+
+def _numbers_in(texts: pl.Series) -> pl.Series:
+    """A list for each cell, or null where it holds anything but numbers."""
+    inside = texts.str.replace(_OPENING, "").str.replace(_CLOSING, "").str.replace_many(_BETWEEN, [" "])
+    words = inside.str.split(" ").list.filter(pl.element() != "")
+    numbers = words.cast(pl.List(pl.Float64), strict=False)
+    return pl.select(
+        pl.when(numbers.list.drop_nulls().list.len() == words.list.len()).then(numbers)
+    ).to_series()
 
 
 def text_series(items: list[Any]) -> pl.Series:

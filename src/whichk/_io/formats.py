@@ -1,7 +1,7 @@
 """The one dispatch: tells what an input is, and whether it is read whole or in pieces."""
 
 import os
-import re
+import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from whichk._errors import DataError
-from whichk._io.arrays import array_pieces, load_npy, read_object
-from whichk._io.chunk import Chunk, Pieces, ReadOptions
+from whichk._io.arrays import array_pieces, load_matrix_market, load_npy, matrix_chunk
+from whichk._io.chunk import FEW_COLUMNS, Chunk, Pieces, ReadOptions
 from whichk._io.files import BLOCK_BYTES, Content, File, as_utf8, input_files, open_source
 from whichk._io.limits import MAX_LINE_BYTES, check_memory, claim_polars
+from whichk._io.signatures import format_of
 from whichk._io.stream import Stream
 from whichk._progress import stage
 from whichk._rows.runners import Runner, Threads, is_collection
@@ -21,23 +22,11 @@ from whichk._rows.runners import Runner, Threads, is_collection
 STREAMED_BYTES, STREAMED_CELLS = 2**27, 2**24
 # Parquet seldom packs more cells into a byte, so the footer of a smaller file is not worth a look.
 _CELLS_PER_BYTE = 16
+_NOT_TRANSPOSED = "Only one file, or one table in memory, can be transposed (--transpose / transpose=)."
 _NOT_FOR_WORKERS = (
     "A cluster reads a Dask collection, or files that can be cut into pieces: Parquet, .npy, or CSV "
     "that is not compressed. Give one of those, or leave the scheduler out (--scheduler / scheduler=)."
 )
-
-_BOM = rb"(?:\xef\xbb\xbf)?"
-# Names often mislead, so a format is told by how the content starts. Anything else is delimited text.
-_STARTS = {
-    "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
-    "npy": rb"\x93NUMPY",
-    "parquet": rb"PAR1",
-    "arrow": rb"ARROW1|\xff\xff\xff\xff",
-    "markup": rb"(?i)\s*(?:<!doctype|<html|<\?xml|<table|%PDF|version https://git-lfs)",
-    # After any comments or a code fence: an object's first key, or an array of objects, arrays or numbers.
-    "json": _BOM + rb'(?:\s*(?://|```|#)[^\n]*\n)*+\s*(?:\{\s*"|\[\s*[{\[]|\[[-0-9., eE]+\]\s*\n)',
-    "arff": rb"(?i)" + _BOM + rb"(?:[ \t\r]*(?:%[^\n]*)?\n)*+\s*@relation\b",
-}
 
 
 def is_path(data: object) -> bool:
@@ -51,7 +40,9 @@ def open_stream(
 
     One file or array is read `whole` at any size. `if_large` is a reason to refuse what memory cannot hold.
     """
-    workers, is_lazy = None, is_collection(data)
+    workers, is_lazy, whole = None, is_collection(data), whole or options.transpose
+    if options.transpose and (scheduler is not None or is_lazy):
+        raise DataError(_NOT_TRANSPOSED)
     if scheduler is not None or is_lazy:
         from whichk._rows.workers import Workers
 
@@ -66,7 +57,7 @@ def open_stream(
         return Stream(*pieces, workers=workers, collection=data if is_lazy else None)
     if workers is not None:
         raise DataError(_NOT_FOR_WORKERS)
-    return Stream.of(_read_array(data))
+    return Stream.of(_turned(_read_object(data), options))
 
 
 def _open_path(
@@ -75,7 +66,13 @@ def _open_path(
     files = [] if given == "-" else input_files(given)
     paths = tuple(str(file.path) for file in files) or (given,)
     may_be_whole = workers is None and os.path.isfile(os.path.expanduser(given))  # noqa: PTH111, PTH113
-    is_whole = not files or (may_be_whole and (whole or files[0].size * _CELLS_PER_BYTE <= STREAMED_CELLS))
+    if options.transpose and len(files) > 1:
+        raise DataError(_NOT_TRANSPOSED)
+    is_whole = (
+        not files
+        or options.transpose
+        or (may_be_whole and (whole or files[0].size * _CELLS_PER_BYTE <= STREAMED_CELLS))
+    )
     if not is_whole and (pieces := _cut(files, options, workers, may_be_whole, if_large)):
         return Stream(*pieces, Path(given).name, paths, workers)
     if len(files) > 1:
@@ -85,28 +82,50 @@ def _open_path(
         raise DataError(_NOT_FOR_WORKERS if files or given == "-" else unseen)
     with stage("Reading"):
         source = open_source(files[0].path if files and not may_be_whole else given)
-        return Stream.of(_read(source, options), source.name, paths)
+        return Stream.of(_turned(_read(source, options), options), source.name, paths)
 
 
 def _format_of(source: Content) -> str:
-    return next((name for name, start in _STARTS.items() if re.match(start, source.data)), "delimited")
+    return format_of(source.name, source.data)
+
+
+def _turned(chunk: Chunk, options: ReadOptions) -> Chunk:
+    if not options.transpose:
+        return chunk
+    if chunk.anndata is not None:
+        return _read_object(chunk.anndata.T)
+    if not chunk.is_frame and not (chunk.matrix and chunk.matrix.names):
+        values = chunk.matrix.values if chunk.matrix else chunk.cells
+        return replace(matrix_chunk(values.T, of_genes=True), borrowed=chunk.borrowed)
+    from whichk._io.wide import transposed
+
+    return transposed(chunk)
 
 
 def _is_large_map(data: Any) -> bool:
     return isinstance(data, np.memmap) and data.size > STREAMED_CELLS
 
 
-def _read_array(data: Any) -> Chunk:
+def _read_object(data: Any) -> Chunk:
     """A memory map that would be streamed is too large to copy, even where it is used whole."""
-    return replace(read_object(data), borrowed=not _is_large_map(data))
+    anndata, pandas = sys.modules.get("anndata"), sys.modules.get("pandas")
+    if anndata and isinstance(data, anndata.AnnData):
+        from whichk._io.annotated import read_anndata
+
+        return read_anndata(data)
+    if pandas and isinstance(data, pandas.DataFrame) and data.shape[1] > FEW_COLUMNS:
+        from whichk._io.wide import read_wide_pandas
+
+        return replace(read_wide_pandas(data), borrowed=True)
+    return replace(matrix_chunk(data), borrowed=not _is_large_map(data))
 
 
 def _read(source: Content, options: ReadOptions) -> Chunk:
-    if (kind := _format_of(source)) == "npy":
-        return _read_array(load_npy(source))
+    if (kind := _format_of(source)) in ("npy", "mtx"):
+        return _read_object(load_npy(source) if kind == "npy" else load_matrix_market(source))
     claim_polars()
     check_memory(len(source.data))
-    from whichk._io import arff, delimited, json_records, parquet
+    from whichk._io import annotated, arff, delimited, json_records, parquet, stat_files
 
     if kind == "workbook":
         from whichk._io.workbook import read_workbook
@@ -114,13 +133,12 @@ def _read(source: Content, options: ReadOptions) -> Chunk:
         return read_workbook(source, options)
     if kind in ("parquet", "arrow"):
         return parquet.read_parquet(source) if kind == "parquet" else parquet.read_arrow(source)
+    if kind == "h5ad":
+        return annotated.read_h5ad(source)
+    if kind in ("sav", "por", "dta", "sas7bdat", "xport"):
+        return stat_files.read_stat_file(source, kind, options.encoding)
     source = as_utf8(source, options.encoding)
     match _format_of(source):
-        case "markup":
-            raise DataError(
-                f"{source.name} is a web page, a document or a placeholder, and not a table. "
-                "Download the raw file, or open it in a spreadsheet and save it as CSV."
-            )
         case "json":
             chunk = json_records.read_json(source)
         case "arff":

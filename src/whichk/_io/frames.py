@@ -47,19 +47,23 @@ def read_frame(data: Any) -> Chunk:
     schema = getattr(data, "schema", None)
     with fixed_offsets_allowed(str(schema).encode()):
         frame: Iterable[pl.Series]
+        orders: list[Labelled] = []
         if nw.dependencies.is_pyarrow_table(data):
-            frame = map(_of_arrow, data.column_names, data.columns)
+            frame, orders = map(_of_arrow, data.column_names, data.columns), arrow_orders(data)
         elif hasattr(data, "__arrow_c_stream__"):
             frame = pl.DataFrame(data)
         elif (other := nw.from_native(data, pass_through=True)) is not data or hasattr(data, "to_native"):
             frame = other.lazy().collect().to_polars()
         else:
             raise DataError(f"Cannot cluster a {type(data).__name__}. Give a path, an array or a data frame.")
-        return stored_chunk(frame, getattr(schema, "pandas_metadata", None))
+        return stored_chunk(frame, getattr(schema, "pandas_metadata", None), orders=orders)
 
 
 def chunk_of_columns(
-    columns: Iterable[Labelled], index: Iterable[Labelled] = (), categories: Iterable[Any] = ()
+    columns: Iterable[Labelled],
+    index: Iterable[Labelled] = (),
+    categories: Iterable[Any] = (),
+    orders: Iterable[Labelled] = (),
 ) -> Chunk:
     """An index is kept if it has a label or holds words; other numbers are only what is left of positions."""
     kept = [
@@ -72,10 +76,16 @@ def chunk_of_columns(
         raise DataError("The columns differ in length. Give every column a value or a gap for each row.")
     headings = tuple(_heading(label) for label, _ in every)
     names = dict(zip(tidy_names(headings), headings, strict=True))
+    ordered = {_heading(label): words for label, words in orders if words.dtype == pl.String} | {
+        _heading(label): column.dtype.categories
+        for label, column in every
+        if isinstance(column.dtype, pl.Enum)
+    }
     return Chunk(
         pl.DataFrame({name: column for name, (_, column) in zip(names, every, strict=True)}),
         headings,
         categories=frozenset(name for name, heading in names.items() if heading in declared),
+        orders={name: tuple(ordered[heading]) for name, heading in names.items() if heading in ordered},
         n_index=len(kept),
     )
 
@@ -84,7 +94,12 @@ def _heading(label: Any) -> str:
     return " ".join(map(str, label)) if isinstance(label, tuple | list) else str(label)
 
 
-def stored_chunk(frame: Iterable[pl.Series], pandas: dict[str, Any] | None = None, start: int = 0) -> Chunk:
+def stored_chunk(
+    frame: Iterable[pl.Series],
+    pandas: dict[str, Any] | None = None,
+    start: int = 0,
+    orders: Iterable[Labelled] = (),
+) -> Chunk:
     """From a format that stores names and types. What `pandas` noted makes it the frame that was saved."""
     described = {each.get("field_name"): each for each in pandas.get("columns", [])} if pandas else {}
     columns = [(each.name, _plain(each, described.get(each.name, {}).get("numpy_type"))) for each in frame]
@@ -96,7 +111,7 @@ def stored_chunk(frame: Iterable[pl.Series], pandas: dict[str, Any] | None = Non
         elif isinstance(level, str) and level in stored:
             index.append((None if re.fullmatch("__.*__", level) else level, stored[level]))
     declared = (name for name, each in described.items() if each.get("pandas_type") == "categorical")
-    return chunk_of_columns((each for each in columns if each[0] not in levels), index, declared)
+    return chunk_of_columns((each for each in columns if each[0] not in levels), index, declared, orders)
 
 
 @contextmanager
@@ -213,10 +228,12 @@ def _read_pandas(data: Any) -> Chunk:
     """A column at a time: polars' own conversion needs pyarrow, and distinct names."""
     check_width(data.shape[1], "The frame")
     levels = map(data.index.get_level_values, range(data.index.nlevels))
+    declared = [(label, dtype) for label, dtype in data.dtypes.items() if dtype.name == "category"]
     chunk = chunk_of_columns(
         ((label, _of_pandas(column.array)) for label, column in data.items()),
         ((level.name, _of_pandas(level.array)) for level in levels),
-        (label for label, dtype in data.dtypes.items() if dtype.name == "category"),
+        (label for label, _ in declared),
+        ((label, _of_pandas(dtype.categories.array)) for label, dtype in declared if dtype.ordered),
     )
     return replace(chunk, headings=()) if all(isinstance(label, int) for label in data.columns) else chunk
 
@@ -227,6 +244,15 @@ def _of_arrow(name: str, column: Any) -> pl.Series:
         with suppress(pl.exceptions.PolarsError):
             return pl.Series(column).alias(name)
     return series_of(column.to_pylist()).alias(name)
+
+
+def arrow_orders(table: Any) -> list[Labelled]:
+    """The words of a pyarrow table's ordered categories. polars numbers them as they come."""
+    return [
+        (name, _of_arrow(name, column.combine_chunks().dictionary))
+        for name, column in zip(table.column_names, table.columns, strict=True)
+        if getattr(column.type, "ordered", False)
+    ]
 
 
 def _of_pandas(array: Any) -> pl.Series:
@@ -279,6 +305,12 @@ def _of_numpy(values: Any) -> pl.Series:
     if kind in "biuf":
         return pl.Series(native(values), nan_to_null=True)
     return series_of((values.astype(str) if kind == "S" else values).tolist())
+
+
+def whole_as_integers(column: pl.Series) -> pl.Series:
+    """For programs that have only floats, but show 7 and not 7.0."""
+    is_whole = column.dtype == pl.Float64 and ((column % 1 == 0) & (column.abs() < EXACT_WHOLE)).all()
+    return column.cast(pl.Int64) if is_whole else column
 
 
 def native(values: Any) -> Any:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, chain, pairwise
 
-from whichk._io.chunk import tidy_names
+from whichk._io.chunk import ReadOptions, tidy_names
 from whichk._io.notation import LONGEST_VALUE, NUMBER_GAPS, looks_like_date, looks_like_number
 
 Row = list[str]  # "" is an empty cell
@@ -42,6 +42,7 @@ class Header:
     width: int
     min_width: int  # rows may leave out the columns beyond it
     numeric: tuple[int, ...]  # the columns that hold numbers or dates
+    questions: tuple[str, ...] = ()  # as a survey's export has them under the names
 
     @cached_property
     def names(self) -> list[str]:
@@ -61,7 +62,7 @@ class Header:
         start = self.first_data if self.row is None else self.row
         if any(not is_blank(row) for row in rows[:start]):
             notes.append(f"The table starts at {word} {lines[start]}; the text above it is skipped.")
-        if self.units:
+        if self.units or self.questions:
             notes.append(f"The {word} under the header gives units or descriptions, and is not data.")
         return notes
 
@@ -72,9 +73,9 @@ def is_blank(row: Row) -> bool:
     return not text or (_RULE.fullmatch(text) is not None and not _DASHES.issuperset(row))
 
 
-def find_header(rows: list[Row], header: bool | None, *, loose: bool) -> Header:
+def find_header(rows: list[Row], options: ReadOptions, *, loose: bool) -> Header:
     """`rows` must have one that is not blank. Where cells are `loose`, split at spaces, prose has many."""
-    cells = stripped(rows)
+    cells, header = stripped(rows), options.header
     filled = [row for row in cells if row]
     widths = Counter(len(row) for row in filled[len(filled) // 4 :])
     width = max(widths, key=lambda count: (widths[count] * (1 if count > 1 else 0.5), count))
@@ -101,14 +102,22 @@ def find_header(rows: list[Row], header: bool | None, *, loose: bool) -> Header:
         return Header(above, None, (), (), width, width, tuple(numeric))
     headings = _aligned(rows[above], width, body, loose)
     headings, above, start = _whole_header(headings, cells, above, numeric)
-    units = Row()
+    details = Row()
     while start < first and (
-        not cells[start] or _describes(cells[start], numeric) or _is_units(cells[start])
+        not cells[start]
+        or (not options.transpose and (_describes(cells[start], numeric) or _is_units(cells[start])))
     ):
-        units, start = units or cells[start], start + 1
-    units = [unit.strip("()[]-") if len(unit) <= LONGEST_UNIT else "" for unit in units]
+        details, start = details or (cells[start] and rows[start]), start + 1
+    details = [" ".join(cell.split()) for cell in details]
+    are_questions = any(len(cell) > LONGEST_UNIT for cell in details) and not _is_units(details)
+    questions = details if are_questions else []
+    units = (
+        [] if questions else [unit.strip("()[]-") if len(unit) <= LONGEST_UNIT else "" for unit in details]
+    )
     fewest = width if loose else _fewest_cells(cells[start:], width, numeric)
-    return Header(start, above, tuple(headings), tuple(units), len(headings), fewest, tuple(numeric))
+    return Header(
+        start, above, tuple(headings), tuple(units), len(headings), fewest, tuple(numeric), tuple(questions)
+    )
 
 
 def _whole_header(headings: Row, rows: list[Row], position: int, numeric: list[int]) -> tuple[Row, int, int]:

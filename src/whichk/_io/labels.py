@@ -19,14 +19,15 @@ from polars.io.plugins import register_io_source
 
 from whichk._decision import NO_CLUSTER
 from whichk._errors import DataError
+from whichk._io.annotated import write_h5ad
 from whichk._io.chunk import SELECTOR, Chunk, tidy_names
 from whichk._io.detection import exceeds_floats
 from whichk._io.flattening import as_text
-from whichk._io.frames import native
 from whichk._io.limits import claim_polars
 from whichk._io.notation import BARE_NUMBER, is_gap
 from whichk._io.output import PathLike, atomic_output, check_output, scratch_folder
 from whichk._io.stream import Stream, span_of
+from whichk._io.wide import frame_of_matrix
 from whichk._rows.block import Outcome
 from whichk._threads import serial_blas
 
@@ -55,8 +56,10 @@ def check_labels_output(path: PathLike, inputs: Iterable[PathLike] = (), *, on_w
             f"The workers write {path} as a new folder, but it exists. Remove it, or choose another name."
         )
     check_output(path, inputs)
-    if suffix not in (*SEPARATORS, ".parquet", ".xlsx"):
-        raise DataError(f"Cannot tell the format of {path}. End its name in .csv, .tsv, .parquet or .xlsx.")
+    if suffix not in (*SEPARATORS, ".parquet", ".xlsx", ".h5ad"):
+        raise DataError(
+            f"Cannot tell the format of {path}. End its name in .csv, .tsv, .parquet, .xlsx or .h5ad."
+        )
 
 
 def write_labels(stream: Stream, sample: Chunk, decimal: str, path: PathLike, added: Added) -> list[str]:
@@ -66,6 +69,15 @@ def write_labels(stream: Stream, sample: Chunk, decimal: str, path: PathLike, ad
     """
     check_labels_output(path, stream.paths, on_workers=stream.workers is not None)
     claim_polars()
+    if Path(path).suffix.lower() == ".h5ad":
+        if sample.anndata is None:
+            raise DataError(
+                f"Only AnnData is written as .h5ad. End {path} in .csv, .parquet or .xlsx instead."
+            )
+        [columns] = stream.map(added, "Writing every row")
+        with atomic_output(path) as draft:
+            write_h5ad(sample.anndata, _named_apart(columns, sample.names), draft)
+        return []
     rows = _Rows(Path(path).suffix.lower(), added, sample.untyped, {})
     if rows.suffix == ".parquet" and len(stream.pieces) > 1:
         rows = replace(rows, types=dict(rows.own_cells(sample).schema))
@@ -99,9 +111,7 @@ class _Rows:
             name: dtype for name, dtype in frame.schema.items() if dtype != self.types.get(name, dtype)
         }:
             raise _TooNarrow(wider)
-        # Distinct even without regard to case, as spreadsheets and databases need.
-        names = tidy_names([*(name.lower() for name in frame.columns), *added])[frame.width :]
-        more = pl.DataFrame(dict(zip(names, added.values(), strict=True)), nan_to_null=True)
+        more = pl.DataFrame(_named_apart(added, frame.columns), nan_to_null=True)
         if chunk.totals is not None:
             blank = more.clear(chunk.totals.n_rows).with_columns(pl.nth(0).fill_null(NO_CLUSTER))
             more = _in_line_order(chunk, more, blank)
@@ -111,7 +121,7 @@ class _Rows:
         return _escaped(frame) if self.suffix in SEPARATORS else (frame, 0)
 
     def own_cells(self, chunk: Chunk) -> pl.DataFrame:
-        frame = chunk.cells if chunk.is_frame else _frame_of_matrix(chunk)
+        frame = chunk.cells if chunk.is_frame else frame_of_matrix(chunk.cells, chunk.names)
         if chunk.totals is not None:
             frame = _in_line_order(chunk, frame, chunk.totals.cells)
         return pl.DataFrame([self._column(column, column.name in chunk.untyped) for column in frame])
@@ -226,16 +236,10 @@ def _write_partition(rows: _Rows, folder: Path, digits: int, chunk: Chunk) -> tu
     return path, count
 
 
-def _frame_of_matrix(chunk: Chunk) -> pl.DataFrame:
-    values = chunk.cells[:]
-    if not values.shape[1]:
-        return pl.DataFrame()
-    frame = pl.from_numpy(native(values), schema=chunk.names, orient="row")
-    if np.ma.is_masked(values):
-        return pl.DataFrame(
-            [each.set(pl.Series(mask), None) for each, mask in zip(frame, values.mask.T, strict=True)]
-        )
-    return frame
+def _named_apart(added: Mapping[str, Any], taken: list[str]) -> dict[str, Any]:
+    """Distinct even without regard to case, as spreadsheets and databases need."""
+    names = tidy_names([*(name.lower() for name in taken), *added])[len(taken) :]
+    return dict(zip(names, added.values(), strict=True))
 
 
 def _in_line_order(chunk: Chunk, of_rows: pl.DataFrame, of_totals: pl.DataFrame) -> pl.DataFrame:

@@ -65,7 +65,7 @@ def find_layout(text: Text, name: str, options: ReadOptions) -> Layout:
         rows[0] = []
     if all(map(is_blank, rows)):
         raise DataError(f"{name} is empty. Export or download it again.")
-    top = find_header(rows, options.header, loose=separator in RUNS)
+    top = find_header(rows, options, loose=separator in RUNS)
     if top.first_data == len(rows) and head_end == len(text):
         check_length(0, name)
     first_line = lines[top.first_data] if top.first_data < len(rows) else head.count("\n") + 1

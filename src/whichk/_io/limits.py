@@ -24,7 +24,8 @@ def check_width(n_columns: int, name: str) -> None:
     if n_columns > MAX_COLUMNS:
         raise DataError(
             f"{name} has {n_columns:,} columns; the limit is {MAX_COLUMNS:,}. "
-            "If each column is an item to cluster, transpose it. Otherwise keep fewer columns."
+            "If each column is an item to cluster, transpose it (an array takes --transpose / transpose=True). "
+            "Otherwise keep fewer columns."
         )
 
 

@@ -1,9 +1,10 @@
 """Reads Parquet, whole or in pieces with the columns that hive-style folders (year=2024/) add; and Arrow."""
 
+import io
 import json
 from base64 import b64decode
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path, PurePath
@@ -16,7 +17,7 @@ from whichk._errors import DataError, listed
 from whichk._io.chunk import Chunk, Piece, Pieces, piece_rows, spans, unlike_parts
 from whichk._io.files import Content, File, damaged
 from whichk._io.flattening import flattened
-from whichk._io.frames import DECIMAL_DIGITS, fixed_offsets_allowed, stored_chunk
+from whichk._io.frames import DECIMAL_DIGITS, Labelled, arrow_orders, fixed_offsets_allowed, stored_chunk
 from whichk._io.limits import MAX_LINE_BYTES, check_width
 from whichk._threads import parallel_map
 
@@ -33,6 +34,7 @@ class _Scan(NamedTuple):
     frame: pl.LazyFrame
     arrow_schema: bytes
     pandas: dict[str, Any] | None
+    orders: list[Labelled]
 
     @classmethod
     def of(cls, source: Path | bytes, name: str) -> "_Scan":
@@ -48,14 +50,16 @@ class _Scan(NamedTuple):
             for key, sign, value in keys
             if sign and unquote(key) not in stored
         )
-        return cls(name, frame, arrow_schema, json.loads(metadata.get("pandas", "null")))
+        pandas = json.loads(metadata.get("pandas", "null"))
+        with _reading(name):
+            return cls(name, frame, arrow_schema, pandas, _orders(source, pandas or {}))
 
     def collect(self, query: pl.LazyFrame) -> pl.DataFrame:
         with _reading(self.name, self.arrow_schema):
             return query.collect()
 
     def read(self, start: int = 0, n_rows: int | None = None) -> Chunk:
-        return stored_chunk(self.collect(self.frame.slice(start, n_rows)), self.pandas, start)
+        return stored_chunk(self.collect(self.frame.slice(start, n_rows)), self.pandas, start, self.orders)
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,6 +131,18 @@ def _shape(file: File) -> tuple[int, Chunk]:
 @lru_cache(OPEN_FILES)
 def _scan(file: File) -> _Scan:
     return _Scan.of(file.path, file.name)
+
+
+def _orders(source: Path | bytes, pandas: dict[str, Any]) -> list[Labelled]:
+    """Only pyarrow, with which pandas wrote them, reads the order of categories. Without it they have none."""
+    columns = pandas.get("columns", [])
+    if ordered := [each["field_name"] for each in columns if (each.get("metadata") or {}).get("ordered")]:
+        with suppress(ImportError):
+            from pyarrow.parquet import ParquetFile
+
+            with ParquetFile(io.BytesIO(source) if isinstance(source, bytes) else source) as file:
+                return arrow_orders(file.read_row_groups(range(file.num_row_groups)[:1], ordered))
+    return []
 
 
 def _checked(schema: pl.Schema, name: str) -> pl.Schema:

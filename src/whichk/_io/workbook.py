@@ -15,9 +15,10 @@ from whichk._errors import DataError, did_you_mean, listed
 from whichk._io.chunk import Chunk, ReadOptions
 from whichk._io.delimited import chunk_under
 from whichk._io.files import Content, damaged
+from whichk._io.frames import whole_as_integers
 from whichk._io.header import Row, find_header, is_blank
 from whichk._io.layout import TAIL_LINES
-from whichk._io.limits import EXACT_WHOLE, MAX_EMPTY_CELLS, check_length, check_width
+from whichk._io.limits import MAX_EMPTY_CELLS, check_length, check_width
 from whichk._io.totals import find_footer, total_lines, without_totals
 
 HEAD_ROWS = 200
@@ -55,7 +56,7 @@ def _read(
         raise DataError(
             f"Sheet {sheet!r} of {name} is empty. Name the one with the table (--sheet / sheet=)."
         )
-    top = find_header(rows, options.header, loose=False)
+    top = find_header(rows, options, loose=False)
     footer, footer_notes = find_footer(_rows(texts.slice(top.first_data).tail(TAIL_LINES)), top)
     n_rows = len(texts) - top.first_data - footer
     check_length(n_rows, name)
@@ -112,11 +113,9 @@ def _typed(book: fastexcel.ExcelReader, sheet: str, start: int, n_rows: int) -> 
         )
         return loaded.to_polars()
 
-    columns, exact = load(None).get_columns(), None
+    columns, exact = list(map(whole_as_integers, load(None))), None
     for position, column in enumerate(columns):
-        if column.dtype == pl.Float64 and ((column % 1 == 0) & (column.abs() < EXACT_WHOLE)).all():
-            columns[position] = column.cast(pl.Int64)  # a sheet has only floats, but shows 7 and not 7.0
-        elif column.dtype == pl.Datetime and (column.dt.year() < 1900).all():
+        if column.dtype == pl.Datetime and (column.dt.year() < 1900).all():
             columns[position] = column.cast(pl.Time)  # a bare time is stored as one on the sheets' day 0
         elif column.dtype == pl.Datetime and (column.dt.truncate("1d") == column).all():
             columns[position] = column.cast(pl.Date)

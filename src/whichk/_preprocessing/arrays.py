@@ -1,6 +1,5 @@
-"""Tables from arrays, sparse matrices and matrices of distances. Their columns are used whole."""
+"""Tables from arrays, narrow sparse matrices and matrices of distances. Their columns are used whole."""
 
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,29 +9,13 @@ from whichk._errors import DataError
 from whichk._io.chunk import Chunk
 from whichk._io.limits import check_length, check_width
 from whichk._io.stream import Stream
-from whichk._preprocessing.cells import ALL_ROWS, ArrayCells, RowChoice
+from whichk._preprocessing.cells import ALL_ROWS, ArrayCells
 from whichk._preprocessing.fitting import BLOCK_CELLS, fit_recipe, profile_rows
 from whichk._preprocessing.options import Choices, checked_weights
-from whichk._preprocessing.projection import Projection
 from whichk._preprocessing.recipe import Feature, Recipe
 from whichk._preprocessing.table import Column, Table
 
 DISTANCE_TOLERANCE = 1e-4  # of the largest distance: float32 products, or a matrix saved to a few digits
-
-
-@dataclass(frozen=True, eq=False)
-class Projected:
-    """A sparse matrix that reads like the dense one of its projection."""
-
-    matrix: Any
-    projection: Projection
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.matrix.shape[0], self.projection.basis.shape[1]
-
-    def __getitem__(self, rows: RowChoice) -> Any:
-        return self.projection(self.matrix[rows])
 
 
 def array_table(chunk: Chunk, choices: Choices, name: str = "") -> Table:
@@ -70,28 +53,6 @@ def _empty_columns(cells: ArrayCells) -> list[str]:
         return []
     values = cells.numbers(suspects, profile_rows(cells.chunk.n_rows, len(names)))
     return [names[suspects[j]] for j in np.flatnonzero(np.isnan(values).all(axis=0))]
-
-
-def sparse_table(matrix: Any, choices: Choices) -> Table:
-    from whichk._preprocessing.sparse import sparse_projection
-
-    check_length(matrix.shape[0], "The matrix")
-    projection = sparse_projection(matrix, unit_rows=choices.metric == "cosine")
-    n_columns, kept = matrix.shape[1], projection.basis.shape[1]
-    headings: tuple[str, ...] = ()
-    note = f"The sparse matrix has only {n_columns} columns, so all are used exactly."
-    if kept < n_columns:
-        if choices.use or choices.ignore:
-            raise DataError("A wide sparse matrix is used whole. Select its columns first, as in X[:, keep].")
-        headings = tuple(f"direction {j + 1}" for j in range(kept))
-        note = (
-            f"The sparse matrix's {n_columns:,} columns are projected on its {kept} leading singular directions. "
-            "For another number, reduce it first, as with scikit-learn's TruncatedSVD."
-        )
-        # All directions share one unit, and the weak ones must stay weak.
-        choices = replace(choices, scale=choices.scale is True)
-    table = array_table(Chunk(Projected(matrix, projection), headings, notes=(note,)), choices)
-    return replace(table, recipe=replace(table.recipe, n_input_columns=n_columns, projection=projection))
 
 
 def distance_table(matrix: Any, choices: Choices, name: str = "") -> Table:

@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from whichk._arrays import Floats, Ints
+from whichk._io.arrays import unmasked
 from whichk._io.chunk import Chunk
 
 RowChoice = slice | Ints
@@ -55,7 +56,7 @@ class Cells(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class ArrayCells:
-    """A matrix of numbers, converted only a block at a time."""
+    """A matrix of numbers, dense or sparse, converted only a block at a time."""
 
     chunk: Chunk
 
@@ -66,9 +67,7 @@ class ArrayCells:
         block = self.chunk.cells[rows]
         if list(columns) != list(range(block.shape[1])):
             block = block[:, columns]
-        if hasattr(block, "filled"):  # a masked array
-            block = block.astype(np.float64).filled(np.nan)
-        return np.asarray(block, dtype=np.float64)
+        return np.asarray(block.toarray() if hasattr(block, "nnz") else unmasked(block), dtype=np.float64)
 
     def levels(self, column: int, rows: RowChoice, known: Sequence[str] | None = None) -> Levels:
         values = self.numbers([column], rows)[:, 0]

@@ -12,11 +12,10 @@ from whichk._io.chunk import Chunk, ReadOptions
 from whichk._io.formats import open_stream
 from whichk._io.limits import check_length
 from whichk._io.stream import Stream
-from whichk._preprocessing.arrays import Projected, array_table, distance_table, sparse_table
+from whichk._preprocessing.arrays import array_table, distance_table
 from whichk._preprocessing.cells import ALL_ROWS, ArrayCells, Cells
 from whichk._preprocessing.fitting import exact_z_scores, profile_rows
 from whichk._preprocessing.options import Choices, ColumnNames, checked_weights, column_names
-from whichk._preprocessing.projection import Projection
 from whichk._preprocessing.recipe import Measured, Recipe
 from whichk._preprocessing.store import Store
 from whichk._preprocessing.table import Table
@@ -24,6 +23,8 @@ from whichk._progress import stage
 
 # Given the numbers of rows and columns, the rising positions of the rows that will be asked for.
 Foresight = Callable[[int, int], Ints]
+# Tables of genes, terms or species have more. With fewer, whole numbers may well be in different units.
+COUNT_COLUMNS = 500
 
 
 def load(data: Any, *, use: ColumnNames = None, ignore: ColumnNames = None, **given: Any) -> Table:
@@ -47,7 +48,8 @@ def open_store(stream: Stream, choices: Choices, options: ReadOptions, foresee: 
     width = stream.n_columns
     stream, held = stream.sample(lambda n_rows: np.union1d(_profiled(n_rows, width), foresee(n_rows, width)))
     check_length(stream.n_rows, stream.name or "The table")
-    rows = _profiled(stream.n_rows, width)
+    # Rare kinds of row shape the principal components too, so those take all the rows at hand.
+    rows = np.asarray(held.positions) if _holds_counts(held, choices) else _profiled(stream.n_rows, width)
     weights = (
         None if isinstance(choices.weights, str) else checked_weights(choices.weights, stream.n_rows, None)
     )
@@ -60,7 +62,9 @@ def open_store(stream: Stream, choices: Choices, options: ReadOptions, foresee: 
 
 
 def open_new_rows(data: Any, recipe: Recipe) -> Stream:
-    if len(recipe.features) > 1:  # then a flat sequence is one row, not one column
+    if (
+        len(recipe.features) > 1 and not recipe.read_options.transpose
+    ):  # then a flat sequence is one row, not one column
         if isinstance(data, list | tuple | np.ndarray) and len(data) > 1 and np.isscalar(data[0]):
             data = [data]
         elif getattr(data, "ndim", None) == 1 and hasattr(data, "to_frame"):
@@ -70,35 +74,60 @@ def open_new_rows(data: Any, recipe: Recipe) -> Stream:
 
 def measure_new_rows(chunk: Chunk, recipe: Recipe) -> Measured:
     cells: Cells
-    if chunk.is_frame and recipe.projection is None and recipe.metric != "precomputed":
+    if recipe.projection is not None:
+        from whichk._preprocessing.matrices import match_matrix
+
+        return recipe.measure(match_matrix(chunk, recipe, recipe.projection), ALL_ROWS)
+    if (chunk := _spelt_out(chunk)).is_frame and recipe.metric != "precomputed":
         from whichk._preprocessing.frames import match_frame
 
         cells, positions = match_frame(chunk, recipe)
     else:
         matrix = _matrix(chunk)
-        positions = recipe.positions_among(matrix.shape[1])
-        if recipe.projection is not None or hasattr(matrix, "nnz"):
-            matrix = Projected(matrix, recipe.projection or Projection.exact(matrix.shape[1]))
-        cells = ArrayCells(replace(chunk, cells=matrix))
+        cells, positions = ArrayCells(replace(chunk, cells=matrix)), recipe.positions_among(matrix.shape[1])
     moved = tuple(replace(item, position=p) for item, p in zip(recipe.features, positions, strict=True))
     return replace(recipe, features=moved).measure(cells, ALL_ROWS)
 
 
 def _table(chunk: Chunk, choices: Choices, options: ReadOptions, name: str) -> Table:
-    is_sparse = hasattr(chunk.cells, "nnz")
     if choices.metric == "precomputed":
-        if is_sparse:
+        if hasattr(matrix := _matrix(_spelt_out(chunk)), "nnz"):
             raise DataError(
                 "Precomputed distances must be dense: a sparse matrix would put most rows 0 apart."
             )
-        table = distance_table(_matrix(chunk), choices, name)
+        table = distance_table(matrix, choices, name)
+    elif chunk.matrix or chunk.anndata is not None or _holds_counts(chunk, choices):
+        from whichk._preprocessing.matrices import matrix_table
+
+        table = matrix_table(chunk, choices, name)
     elif chunk.is_frame:
         from whichk._preprocessing.frames import frame_table
 
         table = frame_table(chunk, choices, name)
     else:
-        table = sparse_table(chunk.cells, choices) if is_sparse else array_table(chunk, choices, name)
+        table = array_table(chunk, choices, name)
     return replace(table, recipe=replace(table.recipe, read_options=options))
+
+
+def _holds_counts(chunk: Chunk, choices: Choices) -> bool:
+    """Its first row spares most tables a closer look."""
+    if not chunk.n_rows or chunk.cells.shape[1] < COUNT_COLUMNS:
+        return False
+    first = chunk.cells.row(0) if chunk.is_frame else chunk.cells[0].tolist()
+    if sum(str(cell).removesuffix(".0").isdigit() for cell in first) < COUNT_COLUMNS:
+        return False
+    from whichk._preprocessing.matrices import holds_counts
+
+    return holds_counts(chunk, choices)
+
+
+def _spelt_out(chunk: Chunk) -> Chunk:
+    """With any matrix as its cells."""
+    if chunk.matrix is None and chunk.anndata is None:
+        return chunk
+    from whichk._preprocessing.matrices import spelt_out
+
+    return spelt_out(chunk)
 
 
 def _matrix(chunk: Chunk) -> Any:

@@ -14,21 +14,17 @@ from typing import Any
 
 import numpy as np
 
-from whichk._errors import DataError
+from whichk._errors import DataError, needing_extra
 from whichk._rows.block import Outcome
 from whichk._rows.runners import Job
 from whichk._threads import serial_blas
 
-try:
+with needing_extra("dask", "Running on Dask"):
     import dask
     import dask.array
     import distributed
     from dask.delayed import Delayed, delayed
     from dask.highlevelgraph import HighLevelGraph
-except ImportError as error:
-    raise DataError(
-        f"Running on Dask needs the package {error.name!r}. Install whichk with its extra, [dask]."
-    ) from None
 
 CONNECT_SECONDS = 3
 LARGE_GRAPH = "100 MB"  # a task may hold a sample, of which Dask need not warn

@@ -1,0 +1,275 @@
+"""Tables whose measurements are one wide matrix: AnnData, sparse or transposed input, and many counts."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import count
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from whichk._arrays import Floats
+from whichk._errors import DataError, listed
+from whichk._io.annotated import EMBEDDINGS, best_genes, chosen_place, stored_matrix
+from whichk._io.arrays import unmasked
+from whichk._io.chunk import FEW_COLUMNS, Chunk, Matrix, tidy_names
+from whichk._io.limits import check_length
+from whichk._io.stream import Stream
+from whichk._preprocessing.cells import ALL_ROWS, ArrayCells, Cells, Levels, RowChoice, Unread
+from whichk._preprocessing.fitting import fit_recipe, profile_rows
+from whichk._preprocessing.options import Choices, checked_weights
+from whichk._preprocessing.projection import Projection, normalised
+from whichk._preprocessing.recipe import Feature, Recipe
+from whichk._preprocessing.reduction import count_depth, fit_projection, probed
+from whichk._preprocessing.table import Column, Role, Table
+
+LACKING_SHARE = 0.2  # of the columns that count, which new rows may lack: filters drop genes that no cell has
+
+
+@dataclass(frozen=True, eq=False)
+class MatrixCells:
+    """The projected columns, and after them those that describe the rows.
+
+    The projected ones mean nothing to a reader. Describe clusters by `original` and `original_names`.
+    """
+
+    chunk: Chunk
+    projection: Projection
+    source: Any  # what is projected: the matrix, or a stored embedding
+    matrix: Matrix
+    depth: float  # of the matrix, as in `Projection`
+    annotations: Cells | None = None  # whose first column is only a stand-in
+
+    @cached_property
+    def original_names(self) -> Sequence[str]:
+        """The genes or terms; x0, x1 and so on where the input names none. Empty if there is only an embedding."""
+        return self.matrix.names or [f"x{j}" for j in range(self.matrix.values.shape[1])]
+
+    def original(self, rows: RowChoice) -> Any:
+        """A copy of these rows in all the input's own columns, with counts normalised; CSR if it is sparse."""
+        block = self.matrix.values[rows]
+        return normalised(block, self.depth, block)
+
+    @property
+    def width(self) -> int:
+        basis = self.projection.basis
+        return len(self.projection.columns) if basis is None else basis.shape[1]
+
+    @cached_property
+    def _projected(self) -> Floats | None:
+        """Kept, unless it would outgrow a very sparse matrix."""
+        return self.projection(self.source) if self.source.shape[0] * self.width <= self.source.size else None
+
+    def like(self, chunk: Chunk) -> "MatrixCells":
+        """Only a dense table is ever streamed."""
+        parts = _split(chunk, aside=self.annotations.chunk.names[1:] if self.annotations else ())
+        assert parts.matrix is not None
+        described = self.annotations and self.annotations.like(_with_stand_in(parts))
+        return replace(
+            self, chunk=chunk, source=parts.matrix.values, matrix=parts.matrix, annotations=described
+        )
+
+    def numbers(self, columns: Sequence[int], rows: RowChoice) -> Floats:
+        chosen = np.asarray(columns, np.int64)
+        is_own = chosen < self.width
+        own = self.projection(self.source[rows]) if self._projected is None else self._projected[rows]
+        values = own.take(np.where(is_own, chosen, 0), axis=1)
+        if self.annotations and not is_own.all():
+            values[:, ~is_own] = self.annotations.numbers((chosen[~is_own] - self.width + 1).tolist(), rows)
+        return values
+
+    def levels(self, column: int, rows: RowChoice, known: Sequence[str] | None = None) -> Levels:
+        if self.annotations and column >= self.width:
+            return self.annotations.levels(column - self.width + 1, rows, known)
+        return ArrayCells(Chunk(self.numbers([column], rows))).levels(0, ALL_ROWS, known)
+
+    def unread(self, column: int) -> Unread | None:
+        return (
+            self.annotations.unread(column - self.width + 1)
+            if self.annotations and column >= self.width
+            else None
+        )
+
+
+def matrix_table(chunk: Chunk, choices: Choices, name: str) -> Table:
+    check_length(chunk.n_rows, name or "The table")
+    place, place_notes = ("", []) if chunk.anndata is None else chosen_place(chunk.anndata, choices.use)
+    asked = _named_aside(choices)
+    if (choices.use and not place) or (
+        asked and not chunk.is_frame and not (chunk.matrix and chunk.matrix.names)
+    ):
+        raise DataError("A wide matrix is used whole. Select its columns first, as in X[:, keep].")
+    if place.startswith(EMBEDDINGS):
+        parts, (cells, names, notes) = chunk, _of_embedding(chunk, place)
+    else:
+        parts = _split(chunk, place)
+        if parts.matrix and asked.intersection(parts.matrix.names):
+            from whichk._io.wide import set_aside
+
+            parts = set_aside(parts, asked)
+        cells, names, notes = _of_matrix(chunk, parts.matrix, place, choices)
+    used = tuple(
+        Column(column, "number", "used") for column in tidy_names([*parts.names, *names])[len(parts.names) :]
+    )
+    features = tuple(Feature(column.name, j) for j, column in enumerate(used))
+    recipe = Recipe(features, cells.source.shape[1], choices.metric, projection=cells.projection)
+    if parts.is_frame:
+        table = _annotations(parts, choices, name)
+        table = replace(
+            table, columns=used + table.columns, recipe=recipe, cells=replace(cells, annotations=table.cells)
+        )
+    else:
+        table = Table(
+            Stream.of(chunk), used, recipe, cells, checked_weights(choices.weights, chunk.n_rows, chunk)
+        )
+    table = replace(table, stream=Stream.of(chunk, name), notes=(*chunk.notes, *place_notes, *notes))
+    # Directions, embeddings and logs of counts have one unit, and the weak ones must stay weak.
+    is_plain = not (cells.depth or place.startswith(EMBEDDINGS) or sparse.issparse(cells.source))
+    is_plain &= cells.projection.basis is None
+    return fit_recipe(table, choices.scale if is_plain else choices.scale is True, named=False, log=False)
+
+
+def holds_counts(chunk: Chunk, choices: Choices) -> bool:
+    """Of a wide, dense table. To pick its columns, but for a frame's few others, is to say what they are."""
+    if choices.use or not _leaves_preparation(choices) or (_named_aside(choices) and not chunk.is_frame):
+        return False
+    rows = profile_rows(*chunk.cells.shape)
+    matrix = _split(replace(chunk, cells=chunk.cells[rows])).matrix
+    return matrix is not None and count_depth(matrix) > 0
+
+
+def match_matrix(chunk: Chunk, recipe: Recipe, projection: Projection) -> MatrixCells:
+    """New rows' cells. Their columns are matched by name where both sides have names."""
+    others = set(chunk.names) - set(projection.names) if chunk.headings and projection.names else None
+    if (matrix := _split(chunk, projection.place, others).matrix) is None:
+        raise DataError(
+            f"The clusters were found in {projection.place or 'X'}, which the new cells lack. Give them the "
+            'same, or cluster on what both have, such as the genes (--use X / use="X").'
+        )
+    values = _aligned(matrix, projection) if matrix.names and projection.names else matrix.values
+    recipe.positions_among(values.shape[1])
+    are_genes = (matrix.of_genes or projection.place) and len(projection.names) > FEW_COLUMNS
+    if are_genes and len(probed(values)) and _is_whole(values) != projection.whole:
+        had, has = ("counts", "other values") if projection.whole else ("normalised values", "counts")
+        raise DataError(f"The clusters were found in {had}, and the new rows hold {has}. Prepare both alike.")
+    return MatrixCells(chunk, projection, values, matrix, projection.depth)
+
+
+def _of_embedding(chunk: Chunk, place: str) -> tuple[MatrixCells, list[str], list[str]]:
+    """The cells, the names of the columns that are clustered, and notes."""
+    embedding, genes = (
+        stored_matrix(chunk.anndata, each) for each in (place, best_genes(chunk.anndata, to_describe=True))
+    )
+    assert embedding is not None
+    genes, width = genes or Matrix(np.empty((chunk.n_rows, 0))), embedding.values.shape[1]
+    cells = MatrixCells(
+        chunk, Projection(np.arange(width), place=place), embedding.values, genes, count_depth(genes)
+    )
+    return cells, [f"{place.removeprefix(EMBEDDINGS)}_{j + 1}" for j in range(width)], []
+
+
+def _of_matrix(
+    chunk: Chunk, matrix: Matrix | None, place: str, choices: Choices
+) -> tuple[MatrixCells, list[str], list[str]]:
+    if matrix is None or not (width := matrix.values.shape[1]):
+        raise DataError("The table has no column to cluster on.")
+    is_free = choices.scale is not False if matrix.of_genes else _leaves_preparation(choices)
+    depth, notes = count_depth(matrix) if is_free else 0.0, []
+    projection = fit_projection(matrix, depth, cosine=choices.metric == "cosine")
+    projection = replace(projection, names=tuple(matrix.names), place=place, whole=_is_whole(matrix.values))
+    cells = MatrixCells(chunk, projection, matrix.values, matrix, depth)
+    if depth:
+        notes.append(
+            f"The values are taken for counts: each row is scaled to the median total, {depth:,.0f}, and logged "
+            "(--no-scale / scale=False)."
+        )
+    steps = [f"the {kept:,} that vary most are kept"] if (kept := len(projection.columns)) < width else []
+    if projection.basis is None:
+        names = [cells.original_names[j] for j in projection.columns]
+    else:
+        names = [f"direction {j + 1}" for j in range(cells.width)]
+        steps.append(f"the {cells.width} leading principal directions are clustered")
+    return cells, names, notes + ([f"Of the {width:,} columns, {', and '.join(steps)}."] if steps else [])
+
+
+def spelt_out(chunk: Chunk) -> Chunk:
+    """Its matrix as ordinary cells, for a recipe that takes each column by itself."""
+    if (matrix := _split(chunk).matrix) is None or not matrix.names:
+        return Chunk(matrix.values if matrix else np.empty((chunk.n_rows, 0)))
+    from whichk._io.wide import frame_of_matrix
+
+    return Chunk(frame_of_matrix(matrix.values, matrix.names), tuple(matrix.names))
+
+
+def _aligned(matrix: Matrix, projection: Projection) -> Any:
+    """In the columns of the clustered matrix. Among counts and sparse values, one that is lacking is 0."""
+    if tuple(matrix.names) == projection.names:
+        return matrix.values
+    positions = dict(zip(matrix.names, count()))
+    found = np.array([positions.get(name, -1) for name in projection.names])
+    lacking = [repr(projection.names[j]) for j in projection.columns if found[j] < 0]
+    may_lack = projection.depth or sparse.issparse(matrix.values)
+    if len(lacking) > (LACKING_SHARE * len(projection.columns) if may_lack else 0):
+        raise DataError(f"The new rows lack {listed(lacking, 5)}, which clustering used.")
+    shared = np.flatnonzero(found >= 0)
+    picker = sparse.csr_array(
+        (np.ones(len(shared)), (found[shared], shared)), (len(matrix.names), len(found))
+    )
+    return matrix.values @ picker
+
+
+def _split(chunk: Chunk, place: str = "", aside: Collection[str] | None = None) -> Chunk:
+    """With its `matrix`, and beside it only what describes the rows: of a frame, the columns to set `aside`."""
+    if chunk.anndata is not None:
+        return replace(
+            chunk, matrix=stored_matrix(chunk.anndata, place or best_genes(chunk.anndata, to_describe=False))
+        )
+    if chunk.matrix is not None:
+        return chunk
+    if not chunk.is_frame:
+        return Chunk(np.empty((chunk.n_rows, 0)), matrix=Matrix(unmasked(chunk.cells)))
+    from whichk._io.wide import annotation_columns, split_off
+
+    return split_off(chunk, set(annotation_columns(chunk) if aside is None else aside))
+
+
+def _annotations(parts: Chunk, choices: Choices, name: str) -> Table:
+    """What describes the rows is understood as in any table, but is never clustered on."""
+    from whichk._preprocessing.frames import frame_table
+
+    table = frame_table(_with_stand_in(parts), replace(choices, use=(0,), scale=False), name)
+    roles: dict[str, Role] = {"number": "ignored", "category": "category", "date": "date", "text": "text"}
+    columns = (
+        replace(each, role=roles[each.kind], reason="an annotation", transform="")
+        if each.role == "used"
+        else each
+        for each in table.columns[1:]
+    )
+    return replace(table, columns=tuple(columns))
+
+
+def _with_stand_in(parts: Chunk) -> Chunk:
+    """For the matrix, as a table must have something to cluster on."""
+    import polars as pl
+
+    stand_in = pl.Series(tidy_names([*parts.names, "matrix"])[-1], np.arange(parts.n_rows) + 0.5)
+    cells = pl.DataFrame([stand_in, *parts.cells])
+    return replace(parts, cells=cells, headings=tuple(cells.columns), matrix=None, anndata=None, totals=None)
+
+
+def _named_aside(choices: Choices) -> set[object]:
+    return {
+        *choices.ignore,
+        *choices.outcome,
+        *([choices.weights] if isinstance(choices.weights, str) else []),
+    }
+
+
+def _leaves_preparation(choices: Choices) -> bool:
+    """To choose a scale or a metric for a plain matrix is to say how it is prepared."""
+    return choices.scale == "auto" and choices.metric == "euclidean"
+
+
+def _is_whole(values: Any) -> bool:
+    return not (probed(values) % 1).any()
