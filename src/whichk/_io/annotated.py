@@ -27,23 +27,15 @@ _NORMALISED_LAYER = "(?!.*(?:un|de|not?).?norm).*(?:norm|log)|data$"
 def read_h5ad(source: Content) -> Chunk:
     with needing_extra("anndata", "Reading .h5ad files"):
         import anndata
-        import h5py
 
     try:
-        with (
-            h5py.File(source.file.path if source.file else io.BytesIO(source.data)) as file,
-            warnings.catch_warnings(),
-        ):
+        with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of old layouts and repeated names
-            if "mod" in file or "obs" not in file:
-                raise DataError(
-                    f"{source.name} is HDF5, but not one AnnData object. Save the one to cluster as .h5ad."
-                )
-            cells = anndata.read_h5ad(file)
-    except DataError:
+            cells = anndata.read_h5ad(source.file.path if source.file else io.BytesIO(source.data))
+    except MemoryError:
         raise
     except Exception as error:  # anndata has no class of its own for them
-        raise damaged(source.name, error) from None
+        raise damaged(f"{source.name} is HDF5 but not one AnnData object, or", error) from None
     return replace(read_anndata(cells), borrowed=False)
 
 

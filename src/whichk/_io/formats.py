@@ -57,7 +57,8 @@ def open_stream(
         return Stream(*pieces, workers=workers, collection=data if is_lazy else None)
     if workers is not None:
         raise DataError(_NOT_FOR_WORKERS)
-    return Stream.of(_turned(_read_object(data), options))
+    backing = (str(data.filename),) if getattr(type(data), "isbacked", None) and data.isbacked else ()
+    return Stream.of(_turned(_read_object(data), options), paths=backing)
 
 
 def _open_path(

@@ -18,6 +18,8 @@ MAX_DETAIL_ROWS = 8
 LONGEST_UNIT = 15  # characters; more is a description
 HABIT = 3  # rows that end early; one or two are more likely damaged
 LONG_SERIES = 10  # so many numbers are in order by chance once in two million rows
+# Three numbers or more in brackets, the first with a point. In finding the table they count as one number.
+VECTOR = re.compile(r"(?:[a-z.]{1,9}\()?\[+\s*-?[0-9]*\.[-+0-9e]*(?:[,\s]++-?[0-9.][-+0-9.e]*+){2,}+\s*\]*")
 _UNSIGNED, _YEAR = re.compile(r"[0-9]+(?:\.[0-9]+)?"), re.compile("(?:19|20)[0-9]{2}")
 _NEAR_YEAR = re.compile(r"[12],?[0-9]{3}\b")
 _DASHES = frozenset({"-", "--", ""})  # a row of gaps, which joined would look like a rule
@@ -169,7 +171,11 @@ def _fewest_cells(rows: list[Row], width: int, numeric: list[int]) -> int:
 
 
 def stripped(rows: list[Row]) -> list[Row]:
-    return [[] if is_blank(row) else [cell.strip()[:LONGEST_VALUE] for cell in row] for row in rows]
+    return [[] if is_blank(row) else [_short(cell.strip()) for cell in row] for row in rows]
+
+
+def _short(cell: str) -> str:
+    return "0" if VECTOR.match(cell) else cell[:LONGEST_VALUE]
 
 
 def _is_value(cell: str) -> bool:

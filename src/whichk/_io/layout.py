@@ -13,6 +13,7 @@ from whichk._io.notation import BARE_NUMBER
 from whichk._io.splitting import (
     BLANKS,
     NO_SEPARATOR,
+    QUOTE_REACH,
     RUNS,
     SEPARATOR_NAMES,
     Text,
@@ -51,7 +52,9 @@ def find_layout(text: Text, name: str, options: ReadOptions) -> Layout:
 
     head_end = _after_lines(text, HEAD_LINES, at_least=HEAD_BYTES)
     if head_end < len(text):
-        head_end = max(record_border(text, 0, head_end), _after_lines(text, HEAD_LINES // 2))
+        fewest = _after_lines(text, HEAD_LINES // 2)
+        if (head_end := record_border(text, 0, head_end)) < fewest:  # a cell of very many lines
+            head_end = max(record_border(text, 0, min(len(text), QUOTE_REACH)), fewest)
     head = read(0, head_end)
     declared = re.match(r'"?sep=(.)"?\r?\n', head)  # Excel's hint
     given = options.sep or (declared and declared[1])

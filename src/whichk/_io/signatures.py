@@ -32,7 +32,7 @@ _REFUSED = {
         "a web page, a document or a placeholder",
         "Download the raw file, or open it in a spreadsheet and save it as CSV",
     ),
-    rb"RD[XAB][23]\n|[XB]\n(?:\0\0\0[\2\3]|[\2\3]\0\0\0)|A\n[23]\n[0-9]{6}\n[0-9]{6}\n": (
+    rb"RD[XAB][23]\n|[XB]\n(?:\0\0\0[\x02\x03]|[\x02\x03]\0\0\0)|A\n[23]\n[0-9]{6}\n[0-9]{6}\n": (
         "R data (.rds or .RData)",
         "In R, save the table with write.csv, or cells as .h5ad",
     ),
@@ -41,16 +41,16 @@ _REFUSED = {
         _LOAD.format("anndata.io.read_loom, scanpy.read_10x_h5, pandas.read_hdf or h5py"),
     ),
     rb"MATLAB [57]\.. MAT": ("a MATLAB file (.mat)", _LOAD.format("scipy.io.loadmat")),
-    rb"CDF[\1\2\5]": ("a netCDF file", _LOAD.format("xarray")),
-    rb"(?s)PK\3\4.{26}\w+\.npy": (
+    rb"CDF[\x01\x02\x05]": ("a netCDF file", _LOAD.format("xarray")),
+    rb"(?s)PK\x03\x04.{26}\w+\.npy": (
         "a NumPy archive (.npz)",
         _LOAD.format("numpy.load or scipy.sparse.load_npz"),
     ),
-    rb"\x80[\2-\5]": ("a Python pickle", _LOAD.format("pickle, if you trust it")),
+    rb"\x80[\x02-\x05]": ("a Python pickle", _LOAD.format("pickle, if you trust it")),
     rb"SQLite format 3\0": ("an SQLite database", _EXPORT),
-    rb"(?s).{8}DUCK.\0": ("a DuckDB database", _EXPORT),
-    rb"\0\1\0\0Standard (?:Jet|ACE)": ("an Access database", _EXPORT),
-    rb"Obj\1": ("an Avro file", _LOAD.format("polars.read_avro")),
+    rb"(?s).{8}DUCK..\0\0": ("a DuckDB database", _EXPORT),
+    rb"\0\x01\0\0Standard (?:Jet|ACE)": ("an Access database", _EXPORT),
+    rb"Obj\x01": ("an Avro file", _LOAD.format("polars.read_avro")),
     rb"(?s)ORC.{,1000}?[\0-\x08]": ("an ORC file", _LOAD.format("pandas.read_orc")),
     rb"\0{12}\xc2\xea\x81\x63": ("a SAS catalog", "Give the .sas7bdat file"),
     rb"\*\*COMPRESSED\*\*": ("a SAS CPORT file", "Restore it with PROC CIMPORT, and give the .sas7bdat file"),

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from whichk._errors import DataError
-from whichk._io.header import Row
+from whichk._io.header import VECTOR, Row
 from whichk._io.notation import LONGEST_VALUE, looks_like_number
 
 Text = bytes | mmap  # in an encoding that extends ASCII, with lines that end in \n or \r\n
@@ -102,7 +102,7 @@ def record_border(text: Text, known: int, position: int, separator: str = "") ->
 
 def choose_separator(head: str, name: str) -> str:
     """The separator under which most lines split alike, into cells that look like values."""
-    head = head[: head.find("\n", SCORED_CHARACTERS) + 1 or None]
+    head = VECTOR.sub("0", head[: head.find("\n", SCORED_CHARACTERS) + 1 or None])
     signs = {TABS: "\t\t", GAPS: "  ", BLANKS: " "}
     scores, splits = {}, {}
     for separator in SEPARATOR_NAMES:

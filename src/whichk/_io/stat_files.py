@@ -78,5 +78,5 @@ def _variable(cells: list[Any], name: str, meta: Any) -> tuple[pl.Series, tuple[
 def _weight_variable(data: Any, widths: dict[str, int]) -> str | None:
     """pyreadstat does not hand it on. A row is counted in slots of 8 bytes, and long text in parts of 252."""
     place = int.from_bytes(data[_WEIGHT_AT : _WEIGHT_AT + 4], "little" if data[_LAYOUT_AT] else "big")
-    slots = (-(-(width + (4 * ((width - 1) // 252) if width > 256 else 0)) // 8) for width in widths.values())
+    slots = (-(-(width + (4 * ((width - 1) // 252) if width > 255 else 0)) // 8) for width in widths.values())
     return dict(zip(accumulate(slots, initial=1), widths, strict=False)).get(place)

@@ -15,10 +15,12 @@ SMOOTH = 0.9  # neighbours in a series or a spectrum correlate more
 # Genes in rows: so many rows with the names of genes, or many more without, and a few samples at least.
 NAMED_GENES, UNNAMED_GENES, FEWEST_SAMPLES, UNNAMED_SAMPLES = 200, 1_000, 4, 8
 ALIKE = 0.7  # nearly all pairs of samples of one species have a higher rank correlation
+SERIES_SHARE = 0.3  # neighbours in a series differ by less than this of what any two columns do
 SPREAD_RATIO = 10  # samples differ in depth by less, and the columns of a table of statistics by more
 _GENE_HEADING = re.compile(
     r"(?i)(?:^|[^a-z])(?:genes?|probe|probeset|transcript|hugo|ensembl)(?:id|name|symbol|[^a-z]|$)"
 )
+_PLAIN_HEADING = re.compile("(?i)column_1|unnamed: 0|index|name|symbol|feature|id_ref")
 # The accessions of Ensembl, RefSeq, FlyBase, WormBase, TAIR, Affymetrix and Illumina, and plain numbering.
 _ACCESSION = re.compile(
     r"ENS[A-Z]*\d{6}|[NX][MR]_\d|FBgn|WBGene|AT\dG\d|\w+_at$|ILMN_|cg\d{8}|(?i:gene|probe).?\d"
@@ -42,7 +44,7 @@ def transposed_note(table: Table) -> str | None:
         is_flat = n_rows <= MOST_MEASUREMENTS and len(numbers) >= max(FEWEST_ITEMS, ITEMS_EACH * n_rows)
         values = table.cells.numbers(numbers if is_flat else numbers[:EXAMINED_COLUMNS], rows)
         is_sideways = is_flat and _rows_are_measurements(values[:, np.isfinite(values).all(axis=0)])
-        is_tall = n_rows >= UNNAMED_GENES and len(numbers) >= UNNAMED_SAMPLES
+        is_tall = n_rows >= UNNAMED_GENES and len(numbers) >= UNNAMED_SAMPLES and _is_anonymous(table)
         has_genes = (is_named or is_tall) and _are_samples(values[np.isfinite(values).all(axis=1)], is_named)
     if not has_genes and not is_sideways:
         return None
@@ -65,6 +67,11 @@ def _names_genes(table: Table, rows: Ints) -> bool:
             if _GENE_HEADING.search(column.name) or accessions > 0.5 or FAMILY_SHARE <= families < 0.5:
                 return True
     return False
+
+
+def _is_anonymous(table: Table) -> bool:
+    """Whether no heading says what the rows are. Customers' spending by month correlates as genes do."""
+    return not table.recipe.by_name or bool(_PLAIN_HEADING.fullmatch(table.row_names or ""))
 
 
 def _rows_are_measurements(values: Floats) -> bool:
@@ -92,4 +99,5 @@ def _are_samples(values: Floats, is_named: bool) -> bool:
     ordered = np.sort(values, axis=0)
     ranks = [np.searchsorted(ordered[:, j], values[:, j]) for j in np.flatnonzero(spreads)]
     pairs = np.corrcoef(ranks)
-    return bool(np.quantile(pairs, 0.1) >= ALIKE)
+    is_series = 1 - np.median(pairs.diagonal(1)) < SERIES_SHARE * (1 - np.median(pairs))
+    return bool(np.quantile(pairs, 0.1) >= ALIKE and not is_series)

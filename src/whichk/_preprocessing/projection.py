@@ -50,7 +50,8 @@ def normalised(part: Any, depth: float, whole: Any) -> Any:
 
 
 def row_totals(block: Any) -> Floats:
-    return np.asarray(block.sum(axis=1) if hasattr(block, "nnz") else np.nansum(block, axis=1), np.float64)
+    known = {} if hasattr(block, "nnz") else {"where": ~np.isnan(block), "dtype": np.float64}
+    return np.asarray(block.sum(axis=1, **known), np.float64)
 
 
 def in_blocks(task: Callable[[Any], Any], matrix: Any) -> list[Any]:

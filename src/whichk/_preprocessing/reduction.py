@@ -15,7 +15,9 @@ from whichk._preprocessing.scaling import MANY_COLUMNS
 
 DIRECTIONS = 64  # k clusters span k - 1 directions, and further ones add mostly noise
 OVERSAMPLING, POWER_STEPS = 8, 2  # as Halko, Martinsson and Tropp (2011) advise
-BASIS_ROWS = 20_000
+# The steps are fitted on the rows that hold so many values, within these bounds. On simulated cells, four
+# times the fewest raise the adjusted Rand index by under 0.01.
+FITTED_VALUES, FEWEST_ROWS, MOST_ROWS = 2**23, 5_000, 20_000
 BASIS_COLUMNS = 200_000  # the most often filled; hashed features have millions, nearly all empty
 VARIABLE_COLUMNS = 2_000  # as usual in Seurat and scanpy
 TREND_COLUMNS = 100  # so many with nearly the same mean show what variance is usual at that mean
@@ -39,7 +41,7 @@ def count_depth(matrix: Matrix) -> float:
     values, cells = matrix.values, probed(matrix.values)
     if not len(cells) or cells.min() < 0 or values.shape[1] < MANY_COLUMNS:
         return 0.0
-    totals, top = np.concatenate(in_blocks(row_totals, _sampled(values))), cells.max()
+    totals, top = row_totals(values), cells.max()
     is_whole, has_tail = not (cells % 1).any(), top > LONG_TAIL * totals.mean() / values.shape[1]
     are_counts = is_whole or (has_tail and top > LARGEST_LOG) if matrix.of_genes else is_whole and has_tail
     return (
@@ -69,9 +71,13 @@ def fit_projection(matrix: Matrix, depth: float, *, cosine: bool) -> Projection:
 
 
 def _sampled(values: Any) -> Any:
-    if values.shape[0] <= BASIS_ROWS:
-        return values
-    return values[np.sort(np.random.default_rng(0).choice(values.shape[0], BASIS_ROWS, replace=False))]
+    n_rows = values.shape[0]
+    size = np.clip(FITTED_VALUES * n_rows // max(values.size, 1), FEWEST_ROWS, MOST_ROWS)
+    return (
+        values
+        if n_rows <= size
+        else values[np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))]
+    )
 
 
 def _variable_columns(values: Any, steps: Projection) -> Ints:
