@@ -165,6 +165,8 @@ def test_what_cannot_be_read_or_written_is_told(tmp_path, monkeypatch):
         find_k(embedding(HALVES, 2)).to_labels(tmp_path / "out.h5ad")
     with pytest.raises(DataError, match="cut short"):
         find_k(tmp_path / "cut.h5ad")
+    with pytest.raises(DataError, match=r"-inf at \[0, 0\]"):
+        find_k(cells_of(np.where(np.eye(300), -np.inf, 1), np.asarray))
     with pytest.raises(DataError, match="no column"):
         find_k(anndata.AnnData(obs=cells.obs))
     assert {each.name for each in tmp_path.iterdir()} == {"in.h5ad", "cut.h5ad"}

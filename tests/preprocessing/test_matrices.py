@@ -50,13 +50,17 @@ def test_counts_in_any_form_get_the_same_steps(form, tmp_path):
 def test_streamed_counts_give_the_same_labels(name, tmp_path, stream_from_now):
     CELLS.to_csv(tmp_path / "in.csv")
     np.save(tmp_path / "in.npy", COUNTS)
-    expected = find_k(tmp_path / name).labels
+    options = {"ignore": ["g5", 3]} if name == "in.csv" else {}
+    expected = find_k(tmp_path / name, **options).labels
     stream_from_now()
 
-    result = find_k(tmp_path / name)
+    result = find_k(tmp_path / name, **options)
     result.to_labels(tmp_path / "out.parquet")
 
     assert_array_equal(result.labels, expected)
+    assert {each.name for each in result.evidence.columns if each.role == "ignored"} == (
+        {"G5", "G2"} if options else set()
+    )
     assert_array_equal(pl.read_parquet(tmp_path / "out.parquet")["cluster"], expected)
 
 

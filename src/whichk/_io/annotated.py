@@ -40,10 +40,9 @@ def read_h5ad(source: Content) -> Chunk:
 
 
 def read_anndata(cells: Any) -> Chunk:
-    cells = cells.to_memory() if cells.isbacked else cells
-    # A name keeps the index even where it is a plain count.
+    cells, borrowed = (cells.to_memory(copy=True), False) if cells.isbacked else (cells, True)
     obs = cells.obs.rename_axis(cells.obs_names.name or "obs_names")
-    return replace(read_object(obs), anndata=cells, borrowed=True)
+    return replace(read_object(obs), anndata=cells, borrowed=borrowed)
 
 
 def chosen_place(cells: Any, use: Sequence[str | int]) -> tuple[str, list[str]]:

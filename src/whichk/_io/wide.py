@@ -1,7 +1,7 @@
 """Between frames and matrices: wide frames of one kind of number, and tables whose items are their columns."""
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
 from typing import Any
@@ -15,7 +15,7 @@ from whichk._io.chunk import FEW_COLUMNS, Chunk, Matrix, tidy_names
 from whichk._io.detection import detect_formats
 from whichk._io.flattening import PROBED_ROWS, as_text
 from whichk._io.frames import chunk_of_columns, native
-from whichk._io.limits import check_width
+from whichk._io.limits import check_length, check_width
 from whichk._io.notation import NUMBER_GAPS, is_gap, parse_numbers
 
 # Headings of numbers that describe a gene or a cell. An empty one is an index's.
@@ -48,12 +48,13 @@ def annotation_columns(chunk: Chunk) -> list[str]:
     named = {
         name for name, heading in zip(own, chunk.headings, strict=False) if _ANNOTATION.fullmatch(heading)
     }
+    named |= {name for name in names[: not chunk.n_index] if shares[name] < 0.5}  # words may be all there is
     return [name for name in own if shares[name] < least or name in named] + names[len(own) :]
 
 
-def split_off(chunk: Chunk, aside: Container[str]) -> Chunk:
+def split_off(chunk: Chunk, aside: Sequence[str]) -> Chunk:
     """A frame's numbers as a matrix, beside the columns that are set `aside`."""
-    kept = [name for name in chunk.names if name in aside]
+    kept = list(aside)
     numbers = chunk.cells.drop(kept)
     matrix = Matrix(_numbers(numbers, chunk.separator), numbers.columns if chunk.headings else ())
     return replace(
@@ -64,20 +65,20 @@ def split_off(chunk: Chunk, aside: Container[str]) -> Chunk:
     )
 
 
-def set_aside(chunk: Chunk, names: Container[object]) -> Chunk:
+def set_aside(chunk: Chunk, names: set[str]) -> Chunk:
     """With these columns of its matrix among those that describe the rows."""
-    assert chunk.matrix is not None
-    values, own, _ = chunk.matrix
-    is_moved = np.array([name in names and name not in chunk.names for name in own])
-    moved = frame_of_matrix(values[:, is_moved], list(compress(own, is_moved)))
-    matrix = chunk.matrix._replace(values=values[:, ~is_moved], names=list(compress(own, ~is_moved)))
-    return replace(
-        chunk, cells=pl.DataFrame([*moved, *(chunk.cells if chunk.is_frame else ())]), matrix=matrix
-    )
+    matrix = chunk.matrix
+    if matrix is None or not (is_moved := np.isin(matrix.names, list(names - set(chunk.names)))).any():
+        return chunk
+    moved = frame_of_matrix(matrix.values[:, is_moved], list(compress(matrix.names, is_moved)))
+    rest = Matrix(matrix.values[:, ~is_moved], list(compress(matrix.names, ~is_moved)), matrix.of_genes)
+    return replace(chunk, cells=pl.DataFrame([*moved, *(chunk.cells if chunk.is_frame else ())]), matrix=rest)
 
 
 def transposed(chunk: Chunk) -> Chunk:
     """A row for each column of a frame, named in `sample`. Many rows of numbers become a matrix."""
+    if not chunk.n_rows or not (chunk.names or chunk.matrix):
+        check_length(0, "The table")
     aside = chunk.names if chunk.matrix else annotation_columns(chunk)
     names, notes = [f"x{j}" for j in range(chunk.n_rows)], list(chunk.notes)
     if aside:

@@ -1,6 +1,6 @@
 """Tables whose measurements are one wide matrix: AnnData, sparse or transposed input, and many counts."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
@@ -21,7 +21,7 @@ from whichk._preprocessing.fitting import fit_recipe, profile_rows
 from whichk._preprocessing.options import Choices, checked_weights
 from whichk._preprocessing.projection import Projection, normalised
 from whichk._preprocessing.recipe import Feature, Recipe
-from whichk._preprocessing.reduction import count_depth, fit_projection, probed
+from whichk._preprocessing.reduction import count_depth, fit_projection, is_whole, probed
 from whichk._preprocessing.table import Column, Role, Table
 
 LACKING_SHARE = 0.2  # of the columns that count, which new rows may lack: filters drop genes that no cell has
@@ -51,10 +51,19 @@ class MatrixCells:
         block = self.matrix.values[rows]
         return normalised(block, self.depth, block)
 
+    @cached_property
+    def names(self) -> list[str]:
+        """Of the projected columns."""
+        columns, basis, place = self.projection.columns, self.projection.basis, self.projection.place
+        if place.startswith(EMBEDDINGS):
+            return [f"{place.removeprefix(EMBEDDINGS)}_{j + 1}" for j in columns]
+        if basis is None:
+            return [self.original_names[j] for j in columns]
+        return [f"direction {j + 1}" for j in range(basis.shape[1])]
+
     @property
     def width(self) -> int:
-        basis = self.projection.basis
-        return len(self.projection.columns) if basis is None else basis.shape[1]
+        return len(self.names)
 
     @cached_property
     def _projected(self) -> Floats | None:
@@ -94,54 +103,45 @@ class MatrixCells:
 
 def matrix_table(chunk: Chunk, choices: Choices, name: str) -> Table:
     check_length(chunk.n_rows, name or "The table")
-    place, place_notes = ("", []) if chunk.anndata is None else chosen_place(chunk.anndata, choices.use)
-    asked = _named_aside(choices)
-    if (choices.use and not place) or (
-        asked and not chunk.is_frame and not (chunk.matrix and chunk.matrix.names)
-    ):
-        raise DataError("A wide matrix is used whole. Select its columns first, as in X[:, keep].")
-    if place.startswith(EMBEDDINGS):
-        parts, (cells, names, notes) = chunk, _of_embedding(chunk, place)
-    else:
-        parts = _split(chunk, place)
-        if parts.matrix and asked.intersection(parts.matrix.names):
-            from whichk._io.wide import set_aside
-
-            parts = set_aside(parts, asked)
-        cells, names, notes = _of_matrix(chunk, parts.matrix, place, choices)
-    used = tuple(
-        Column(column, "number", "used") for column in tidy_names([*parts.names, *names])[len(parts.names) :]
-    )
-    features = tuple(Feature(column.name, j) for j, column in enumerate(used))
-    recipe = Recipe(features, cells.source.shape[1], choices.metric, projection=cells.projection)
+    place, notes = ("", []) if chunk.anndata is None else chosen_place(chunk.anndata, choices.use)
+    parts, choices = _parts(chunk, place, choices)
+    if parts.matrix is None or not parts.matrix.values.shape[1]:
+        raise DataError(f"{name or 'The table'} has no column to cluster on.")
+    cells = _fitted(chunk, parts.matrix, place, choices)
     if parts.is_frame:
         table = _annotations(parts, choices, name)
-        table = replace(
-            table, columns=used + table.columns, recipe=recipe, cells=replace(cells, annotations=table.cells)
-        )
+        cells = replace(cells, annotations=table.cells)
     else:
         table = Table(
-            Stream.of(chunk), used, recipe, cells, checked_weights(choices.weights, chunk.n_rows, chunk)
+            Stream.of(chunk), (), Recipe((), 0), cells, checked_weights(choices.weights, chunk.n_rows, chunk)
         )
-    table = replace(table, stream=Stream.of(chunk, name), notes=(*chunk.notes, *place_notes, *notes))
+    names = tidy_names([*parts.names, *cells.names])[len(parts.names) :]
+    features, projection = tuple(map(Feature, names, count())), cells.projection
+    table = replace(
+        table,
+        stream=Stream.of(chunk, name),
+        columns=(*(Column(column, "number", "used") for column in names), *table.columns),
+        recipe=Recipe(features, cells.source.shape[1], choices.metric, projection=projection),
+        cells=cells,
+        notes=(*chunk.notes, *notes, *_step_notes(projection, parts.matrix)),
+    )
     # Directions, embeddings and logs of counts have one unit, and the weak ones must stay weak.
-    is_plain = not (cells.depth or place.startswith(EMBEDDINGS) or sparse.issparse(cells.source))
-    is_plain &= cells.projection.basis is None
-    return fit_recipe(table, choices.scale if is_plain else choices.scale is True, named=False, log=False)
+    has_one_unit = projection.basis is not None or projection.depth or place.startswith(EMBEDDINGS)
+    scale = choices.scale is True if has_one_unit or sparse.issparse(cells.source) else choices.scale
+    return fit_recipe(table, scale, named=False, log=False)
 
 
 def holds_counts(chunk: Chunk, choices: Choices) -> bool:
     """Of a wide, dense table. To pick its columns, but for a frame's few others, is to say what they are."""
-    if choices.use or not _leaves_preparation(choices) or (_named_aside(choices) and not chunk.is_frame):
+    if choices.use or not _leaves_preparation(choices) or (_sets_aside(choices) and not chunk.is_frame):
         return False
-    rows = profile_rows(*chunk.cells.shape)
-    matrix = _split(replace(chunk, cells=chunk.cells[rows])).matrix
+    matrix = _split(replace(chunk, cells=chunk.cells[profile_rows(*chunk.cells.shape)])).matrix
     return matrix is not None and count_depth(matrix) > 0
 
 
 def match_matrix(chunk: Chunk, recipe: Recipe, projection: Projection) -> MatrixCells:
     """New rows' cells. Their columns are matched by name where both sides have names."""
-    others = set(chunk.names) - set(projection.names) if chunk.headings and projection.names else None
+    others = list(set(chunk.names) - set(projection.names)) if chunk.headings and projection.names else None
     if (matrix := _split(chunk, projection.place, others).matrix) is None:
         raise DataError(
             f"The clusters were found in {projection.place or 'X'}, which the new cells lack. Give them the "
@@ -150,47 +150,61 @@ def match_matrix(chunk: Chunk, recipe: Recipe, projection: Projection) -> Matrix
     values = _aligned(matrix, projection) if matrix.names and projection.names else matrix.values
     recipe.positions_among(values.shape[1])
     are_genes = (matrix.of_genes or projection.place) and len(projection.names) > FEW_COLUMNS
-    if are_genes and len(probed(values)) and _is_whole(values) != projection.whole:
+    if are_genes and len(probed(values)) and is_whole(values) != projection.whole:
         had, has = ("counts", "other values") if projection.whole else ("normalised values", "counts")
         raise DataError(f"The clusters were found in {had}, and the new rows hold {has}. Prepare both alike.")
     return MatrixCells(chunk, projection, values, matrix, projection.depth)
 
 
-def _of_embedding(chunk: Chunk, place: str) -> tuple[MatrixCells, list[str], list[str]]:
-    """The cells, the names of the columns that are clustered, and notes."""
-    embedding, genes = (
-        stored_matrix(chunk.anndata, each) for each in (place, best_genes(chunk.anndata, to_describe=True))
+def _parts(chunk: Chunk, place: str, choices: Choices) -> tuple[Chunk, Choices]:
+    """Split, with the columns that the user sets aside out of the matrix; and the choices, by their real names."""
+    parts = _split(chunk, place)
+    own = parts.matrix.names if parts.matrix else ()
+    if (choices.use and not place) or (_sets_aside(choices) and not own and not parts.is_frame):
+        raise DataError("A wide matrix is used whole. Select its columns first, as in X[:, keep].")
+    if not _sets_aside(choices):
+        return parts, choices
+    from whichk._io.wide import set_aside
+
+    _, ignore, weight, outcomes = replace(choices, use=()).named_in(list(dict.fromkeys([*chunk.names, *own])))
+    choices = replace(
+        choices, ignore=tuple(ignore), outcome=tuple(outcomes), weights=weight or choices.weights
     )
-    assert embedding is not None
-    genes, width = genes or Matrix(np.empty((chunk.n_rows, 0))), embedding.values.shape[1]
-    cells = MatrixCells(
-        chunk, Projection(np.arange(width), place=place), embedding.values, genes, count_depth(genes)
-    )
-    return cells, [f"{place.removeprefix(EMBEDDINGS)}_{j + 1}" for j in range(width)], []
+    return set_aside(parts, {*ignore, *outcomes, weight or ""}), choices
 
 
-def _of_matrix(
-    chunk: Chunk, matrix: Matrix | None, place: str, choices: Choices
-) -> tuple[MatrixCells, list[str], list[str]]:
-    if matrix is None or not (width := matrix.values.shape[1]):
-        raise DataError("The table has no column to cluster on.")
-    is_free = choices.scale is not False if matrix.of_genes else _leaves_preparation(choices)
-    depth, notes = count_depth(matrix) if is_free else 0.0, []
-    projection = fit_projection(matrix, depth, cosine=choices.metric == "cosine")
-    projection = replace(projection, names=tuple(matrix.names), place=place, whole=_is_whole(matrix.values))
-    cells = MatrixCells(chunk, projection, matrix.values, matrix, depth)
-    if depth:
-        notes.append(
-            f"The values are taken for counts: each row is scaled to the median total, {depth:,.0f}, and logged "
-            "(--no-scale / scale=False)."
+def _fitted(chunk: Chunk, matrix: Matrix, place: str, choices: Choices) -> MatrixCells:
+    values = matrix.values
+    if not sparse.issparse(values) and np.isinf(values).any():
+        row, column = np.argwhere(np.isinf(values))[0]
+        raise DataError(
+            f"The matrix has {values[row, column]} at [{row}, {column}]. Replace it with a number or NaN."
         )
-    steps = [f"the {kept:,} that vary most are kept"] if (kept := len(projection.columns)) < width else []
-    if projection.basis is None:
-        names = [cells.original_names[j] for j in projection.columns]
-    else:
-        names = [f"direction {j + 1}" for j in range(cells.width)]
-        steps.append(f"the {cells.width} leading principal directions are clustered")
-    return cells, names, notes + ([f"Of the {width:,} columns, {', and '.join(steps)}."] if steps else [])
+    if place.startswith(EMBEDDINGS):
+        genes = stored_matrix(chunk.anndata, best_genes(chunk.anndata, to_describe=True)) or Matrix(
+            values[:, :0]
+        )
+        return MatrixCells(
+            chunk, Projection(np.arange(values.shape[1]), place=place), values, genes, count_depth(genes)
+        )
+    is_free = choices.scale is not False if matrix.of_genes else _leaves_preparation(choices)
+    depth = count_depth(matrix) if is_free else 0.0
+    projection = fit_projection(matrix, depth, cosine=choices.metric == "cosine")
+    projection = replace(projection, names=tuple(matrix.names), place=place, whole=is_whole(values))
+    return MatrixCells(chunk, projection, values, matrix, depth)
+
+
+def _step_notes(projection: Projection, matrix: Matrix) -> Iterator[str]:
+    width, kept = matrix.values.shape[1], len(projection.columns)
+    if projection.depth:
+        yield (
+            f"The values are taken for counts: each row is scaled to the median total, {projection.depth:,.0f}, "
+            "and logged (--no-scale / scale=False)."
+        )
+    if kept < width and (projection.depth or matrix.of_genes):
+        yield f"Of the {width:,} columns, the {kept:,} that vary most are kept."
+    if projection.basis is not None:
+        yield f"The {kept:,} columns are projected on their {projection.basis.shape[1]} principal directions."
 
 
 def spelt_out(chunk: Chunk) -> Chunk:
@@ -219,7 +233,7 @@ def _aligned(matrix: Matrix, projection: Projection) -> Any:
     return matrix.values @ picker
 
 
-def _split(chunk: Chunk, place: str = "", aside: Collection[str] | None = None) -> Chunk:
+def _split(chunk: Chunk, place: str = "", aside: Sequence[str] | None = None) -> Chunk:
     """With its `matrix`, and beside it only what describes the rows: of a frame, the columns to set `aside`."""
     if chunk.anndata is not None:
         return replace(
@@ -231,7 +245,7 @@ def _split(chunk: Chunk, place: str = "", aside: Collection[str] | None = None) 
         return Chunk(np.empty((chunk.n_rows, 0)), matrix=Matrix(unmasked(chunk.cells)))
     from whichk._io.wide import annotation_columns, split_off
 
-    return split_off(chunk, set(annotation_columns(chunk) if aside is None else aside))
+    return split_off(chunk, annotation_columns(chunk) if aside is None else aside)
 
 
 def _annotations(parts: Chunk, choices: Choices, name: str) -> Table:
@@ -253,23 +267,15 @@ def _with_stand_in(parts: Chunk) -> Chunk:
     """For the matrix, as a table must have something to cluster on."""
     import polars as pl
 
-    stand_in = pl.Series(tidy_names([*parts.names, "matrix"])[-1], np.arange(parts.n_rows) + 0.5)
+    stand_in = pl.Series(tidy_names([*parts.names, "matrix"])[-1], np.arange(parts.n_rows, dtype=float))
     cells = pl.DataFrame([stand_in, *parts.cells])
     return replace(parts, cells=cells, headings=tuple(cells.columns), matrix=None, anndata=None, totals=None)
 
 
-def _named_aside(choices: Choices) -> set[object]:
-    return {
-        *choices.ignore,
-        *choices.outcome,
-        *([choices.weights] if isinstance(choices.weights, str) else []),
-    }
+def _sets_aside(choices: Choices) -> bool:
+    return bool(choices.ignore or choices.outcome or isinstance(choices.weights, str))
 
 
 def _leaves_preparation(choices: Choices) -> bool:
     """To choose a scale or a metric for a plain matrix is to say how it is prepared."""
     return choices.scale == "auto" and choices.metric == "euclidean"
-
-
-def _is_whole(values: Any) -> bool:
-    return not (probed(values) % 1).any()

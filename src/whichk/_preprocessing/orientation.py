@@ -99,5 +99,5 @@ def _are_samples(values: Floats, is_named: bool) -> bool:
     ordered = np.sort(values, axis=0)
     ranks = [np.searchsorted(ordered[:, j], values[:, j]) for j in np.flatnonzero(spreads)]
     pairs = np.corrcoef(ranks)
-    is_series = 1 - np.median(pairs.diagonal(1)) < SERIES_SHARE * (1 - np.median(pairs))
+    is_series = 1 - np.median(np.diag(pairs, 1)) < SERIES_SHARE * (1 - np.median(pairs))
     return bool(np.quantile(pairs, 0.1) >= ALIKE and not is_series)

@@ -28,12 +28,16 @@ LARGEST_LOG = 30  # 2 to this power is a billion reads
 
 
 def probed(values: Any) -> Floats:
-    """The values other than 0 in rows from all over a matrix."""
+    """The finite values other than 0 in rows from all over a matrix."""
     n_rows = max(values.shape[0], 1)
     rows = values[:: 1 + n_rows // piece_rows(values.size // n_rows)]
     cells = np.asarray(rows.data if sparse.issparse(rows) else rows, np.float64)
-    found: Floats = cells[(cells != 0) & ~np.isnan(cells)]
+    found: Floats = cells[(cells != 0) & np.isfinite(cells)]
     return found
+
+
+def is_whole(values: Any) -> bool:
+    return not (probed(values) % 1).any()
 
 
 def count_depth(matrix: Matrix) -> float:
@@ -42,8 +46,8 @@ def count_depth(matrix: Matrix) -> float:
     if not len(cells) or cells.min() < 0 or values.shape[1] < MANY_COLUMNS:
         return 0.0
     totals, top = row_totals(values), cells.max()
-    is_whole, has_tail = not (cells % 1).any(), top > LONG_TAIL * totals.mean() / values.shape[1]
-    are_counts = is_whole or (has_tail and top > LARGEST_LOG) if matrix.of_genes else is_whole and has_tail
+    whole, has_tail = is_whole(values), top > LONG_TAIL * totals.mean() / values.shape[1]
+    are_counts = (whole or (has_tail and top > LARGEST_LOG)) if matrix.of_genes else (whole and has_tail)
     return (
         float(np.median(totals[totals > 0])) if are_counts and np.mean(cells == top) < CEILING_SHARE else 0.0
     )
