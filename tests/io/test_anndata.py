@@ -142,6 +142,7 @@ def test_labels_go_into_obs_of_a_new_file_with_all_else_as_it_was(tmp_path):
     assert list(written.obs) == [*before.obs, "cluster_2", "firmness"]
     assert list(table) == [*before.obs, "obs_names", "cluster_2", "firmness"]
     assert_array_equal(written.obs["cluster_2"].astype(int), found.labels)
+    assert list(written.obs["cluster_2"].cat.categories) == ["0", "1", "2"]
     assert_array_equal(written.obs["ill"], HALVES)
     assert written.obs_names.equals(before.obs_names) and written.obs_names.name is None
     assert written.uns["lab"] == "ours"

@@ -91,8 +91,9 @@ def stored_matrix(cells: Any, place: str) -> Matrix | None:
 def write_h5ad(cells: Any, added: Mapping[str, Any], draft: Path) -> None:
     import anndata
 
-    labelled = copy(cells)
-    labelled.obs = cells.obs.assign(**added).astype({next(iter(added)): "category"})
+    labelled, obs, clusters = copy(cells), cells.obs.assign(**added), next(iter(added))
+    obs[clusters] = obs[clusters].astype("category").cat.rename_categories(str)  # as scanpy's plots need them
+    labelled.obs = obs
     try:
         with anndata.settings.override(allow_write_nullable_strings=True):
             labelled.write_h5ad(draft)
