@@ -2,7 +2,6 @@
 
 import io
 import re
-import warnings
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
@@ -29,9 +28,7 @@ def read_h5ad(source: Content) -> Chunk:
         import anndata
 
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # of old layouts and repeated names
-            cells = anndata.read_h5ad(source.file.path if source.file else io.BytesIO(source.data))
+        cells = anndata.read_h5ad(source.file.path if source.file else io.BytesIO(source.data))
     except MemoryError:
         raise
     except Exception as error:  # anndata has no class of its own for them

@@ -48,7 +48,10 @@ def annotation_columns(chunk: Chunk) -> list[str]:
     named = {
         name for name, heading in zip(own, chunk.headings, strict=False) if _ANNOTATION.fullmatch(heading)
     }
-    named |= {name for name in names[: not chunk.n_index] if shares[name] < 0.5}  # words may be all there is
+    if (
+        not chunk.n_index and shares[names[0]] < 0.5
+    ):  # it names the rows, even where all the others are words too
+        named.add(names[0])
     return [name for name in own if shares[name] < least or name in named] + names[len(own) :]
 
 

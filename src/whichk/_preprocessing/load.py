@@ -62,9 +62,8 @@ def open_store(stream: Stream, choices: Choices, options: ReadOptions, foresee: 
 
 
 def open_new_rows(data: Any, recipe: Recipe) -> Stream:
-    if (
-        len(recipe.features) > 1 and not recipe.read_options.transpose
-    ):  # then a flat sequence is one row, not one column
+    # A flat sequence is then one row, not one column.
+    if len(recipe.features) > 1 and not recipe.read_options.transpose:
         if isinstance(data, list | tuple | np.ndarray) and len(data) > 1 and np.isscalar(data[0]):
             data = [data]
         elif getattr(data, "ndim", None) == 1 and hasattr(data, "to_frame"):
