@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, chain, pairwise
 
-from whichk._io.chunk import tidy_names
+from whichk._io.chunk import ReadOptions, tidy_names
 from whichk._io.notation import LONGEST_VALUE, NUMBER_GAPS, looks_like_date, looks_like_number
 
 Row = list[str]  # "" is an empty cell
@@ -18,6 +18,8 @@ MAX_DETAIL_ROWS = 8
 LONGEST_UNIT = 15  # characters; more is a description
 HABIT = 3  # rows that end early; one or two are more likely damaged
 LONG_SERIES = 10  # so many numbers are in order by chance once in two million rows
+# Three numbers or more in brackets, the first with a point. In finding the table they count as one number.
+VECTOR = re.compile(r"(?:[a-z.]{1,9}\()?\[+\s*-?[0-9]*\.[-+0-9e]*(?:[,\s]++-?[0-9.][-+0-9.e]*+){2,}+\s*\]*")
 _UNSIGNED, _YEAR = re.compile(r"[0-9]+(?:\.[0-9]+)?"), re.compile("(?:19|20)[0-9]{2}")
 _NEAR_YEAR = re.compile(r"[12],?[0-9]{3}\b")
 _DASHES = frozenset({"-", "--", ""})  # a row of gaps, which joined would look like a rule
@@ -42,6 +44,7 @@ class Header:
     width: int
     min_width: int  # rows may leave out the columns beyond it
     numeric: tuple[int, ...]  # the columns that hold numbers or dates
+    questions: tuple[str, ...] = ()  # as a survey's export has them under the names
 
     @cached_property
     def names(self) -> list[str]:
@@ -61,7 +64,7 @@ class Header:
         start = self.first_data if self.row is None else self.row
         if any(not is_blank(row) for row in rows[:start]):
             notes.append(f"The table starts at {word} {lines[start]}; the text above it is skipped.")
-        if self.units:
+        if self.units or self.questions:
             notes.append(f"The {word} under the header gives units or descriptions, and is not data.")
         return notes
 
@@ -72,9 +75,9 @@ def is_blank(row: Row) -> bool:
     return not text or (_RULE.fullmatch(text) is not None and not _DASHES.issuperset(row))
 
 
-def find_header(rows: list[Row], header: bool | None, *, loose: bool) -> Header:
+def find_header(rows: list[Row], options: ReadOptions, *, loose: bool) -> Header:
     """`rows` must have one that is not blank. Where cells are `loose`, split at spaces, prose has many."""
-    cells = stripped(rows)
+    cells, header = stripped(rows), options.header
     filled = [row for row in cells if row]
     widths = Counter(len(row) for row in filled[len(filled) // 4 :])
     width = max(widths, key=lambda count: (widths[count] * (1 if count > 1 else 0.5), count))
@@ -101,14 +104,22 @@ def find_header(rows: list[Row], header: bool | None, *, loose: bool) -> Header:
         return Header(above, None, (), (), width, width, tuple(numeric))
     headings = _aligned(rows[above], width, body, loose)
     headings, above, start = _whole_header(headings, cells, above, numeric)
-    units = Row()
+    details = Row()
     while start < first and (
-        not cells[start] or _describes(cells[start], numeric) or _is_units(cells[start])
+        not cells[start]
+        or (not options.transpose and (_describes(cells[start], numeric) or _is_units(cells[start])))
     ):
-        units, start = units or cells[start], start + 1
-    units = [unit.strip("()[]-") if len(unit) <= LONGEST_UNIT else "" for unit in units]
+        details, start = details or (cells[start] and rows[start]), start + 1
+    details = [" ".join(cell.split()) for cell in details]
+    are_questions = any(len(cell) > LONGEST_UNIT for cell in details) and not _is_units(details)
+    questions = details if are_questions else []
+    units = (
+        [] if questions else [unit.strip("()[]-") if len(unit) <= LONGEST_UNIT else "" for unit in details]
+    )
     fewest = width if loose else _fewest_cells(cells[start:], width, numeric)
-    return Header(start, above, tuple(headings), tuple(units), len(headings), fewest, tuple(numeric))
+    return Header(
+        start, above, tuple(headings), tuple(units), len(headings), fewest, tuple(numeric), tuple(questions)
+    )
 
 
 def _whole_header(headings: Row, rows: list[Row], position: int, numeric: list[int]) -> tuple[Row, int, int]:
@@ -160,7 +171,11 @@ def _fewest_cells(rows: list[Row], width: int, numeric: list[int]) -> int:
 
 
 def stripped(rows: list[Row]) -> list[Row]:
-    return [[] if is_blank(row) else [cell.strip()[:LONGEST_VALUE] for cell in row] for row in rows]
+    return [[] if is_blank(row) else [_short(cell.strip()) for cell in row] for row in rows]
+
+
+def _short(cell: str) -> str:
+    return "0" if VECTOR.match(cell) else cell[:LONGEST_VALUE]
 
 
 def _is_value(cell: str) -> bool:
