@@ -112,7 +112,7 @@ def test_bad_path(tmp_path):
         (np.eye(3), {"metric": "cityblock"}, "metric must be"),
         (FRAME, {"use": "a", "ignore": "a"}, "both"),
         (FRAME, {"ignore": ["a", "b", "c"]}, "no usable column"),
-        ({"name": [f"n {i}" for i in range(1001)]}, {"use": "name"}, "1,000 one-hot"),
+        ({"name": [f"n{i}" for i in range(1001)]}, {"use": "name"}, "1,000 one-hot"),
     ],
 )
 def test_bad_data_or_option(data, options, message):

@@ -1,7 +1,5 @@
 """Tables from files and data frames, whose columns must first be understood."""
 
-from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -10,46 +8,45 @@ import polars as pl
 from whichk._arrays import Floats
 from whichk._errors import DataError, did_you_mean, listed
 from whichk._io.chunk import CellFormat, Chunk
-from whichk._io.detection import TOP_RATING, Detected, detect_formats
-from whichk._io.flattening import flattened
+from whichk._io.detection import detect_formats
+from whichk._io.flattening import flattened, vector_columns
 from whichk._io.limits import MAX_INDICATORS, check_length, check_width
-from whichk._io.notation import DASHES, parse_numbers
 from whichk._io.stream import Stream
-from whichk._preprocessing import vocabulary as says
-from whichk._preprocessing.cells import ALL_ROWS, RowChoice
-from whichk._preprocessing.circles import as_degrees, day_length, find_places, parallel_of, unrolled
+from whichk._preprocessing.cells import ALL_ROWS
+from whichk._preprocessing.circles import parallel_of
 from whichk._preprocessing.dependence import dependent, long_format
 from whichk._preprocessing.fitting import fit_recipe, profile_rows
 from whichk._preprocessing.frame_cells import FrameCells
+from whichk._preprocessing.meanings import cell_notes, parsed_cells, with_circles, with_scales
 from whichk._preprocessing.options import Choices, checked_weights
-from whichk._preprocessing.profile import ColumnProfile, profile_columns
+from whichk._preprocessing.profile import ColumnProfile
 from whichk._preprocessing.recipe import Feature, Place, Recipe
 from whichk._preprocessing.roles import INDEX, judge_columns
-from whichk._preprocessing.scales import find_scales, lone_codes
-from whichk._preprocessing.selection import names_differ, row_names, select_columns
+from whichk._preprocessing.selection import VECTOR_CELLS, names_differ, row_names, select_columns
 from whichk._preprocessing.table import Column, Table
-
-ZERO_DASH_SHARE = 0.05  # fewer are more likely answers that are missing
 
 
 def frame_table(chunk: Chunk, choices: Choices, name: str = "") -> Table:
     subject = name or "The table"
     check_width(chunk.cells.width, subject)
     check_length(chunk.n_rows, subject)
-    cells, detected = _parsed(chunk)
+    cells, detected = parsed_cells(chunk)
     names, headed, rows = cells.frame.columns, bool(chunk.headings), profile_rows(*cells.frame.shape)
     if choices.weights is None:
         choices = replace(choices, weights=chunk.weights)
     named = choices.named_in(names)
-    cells, profiles, scales = _profiled(cells, detected, rows, named.use if choices.scale else set(names))
+    cells, profiles, scales = with_scales(cells, detected, rows, named.use if choices.scale else set(names))
     own, items = profiles[: len(profiles) - chunk.n_index], {j for scale in scales for j in scale}
+    vectors = [
+        [names.index(each) for each in spread] for spread in vector_columns(chunk.cells, names).values()
+    ]
     judged = judge_columns(own, chunk.categories, items, headed=headed) + [INDEX] * chunk.n_index
 
     def those_dependent(spare: list[int]) -> list[int]:
         return [spare[j] for j in dependent(np.column_stack([cells.levels(j, rows).codes for j in spare]))]
 
     columns, notes = select_columns(
-        profiles, judged, named, subject, items, None if choices.all_categories else those_dependent
+        profiles, judged, named, subject, items, vectors, None if choices.all_categories else those_dependent
     )
     formats = [
         replace(written, form="number") if column.kind == "number" and written.form == "text" else written
@@ -57,7 +54,7 @@ def frame_table(chunk: Chunk, choices: Choices, name: str = "") -> Table:
     ]
     cells, places = cells.read_as(formats), list[tuple[int, int]]()
     if choices.scale == "auto" and choices.metric == "euclidean":
-        cells, places = _with_circles(cells, profiles, columns, rows)
+        cells, places = with_circles(cells, profiles, columns, rows)
     columns = [
         replace(
             column,
@@ -68,7 +65,8 @@ def frame_table(chunk: Chunk, choices: Choices, name: str = "") -> Table:
         )
         for column, written in zip(columns, cells.formats, strict=True)
     ]
-    features, globes = _features(columns, cells, profiles, scales, places, choices.embedder)
+    long_vectors = [vector for vector in vectors if len(vector) >= VECTOR_CELLS]
+    features, globes = _features(columns, cells, profiles, scales + long_vectors, places, choices.embedder)
     weights = (
         choices.weights
         if named.weight is None
@@ -82,7 +80,7 @@ def frame_table(chunk: Chunk, choices: Choices, name: str = "") -> Table:
         cells,
         checked_weights(weights, chunk.n_rows, chunk),
         row_names(columns, profiles, judged),
-        (*chunk.notes, *_skipped_lines(chunk), *notes, *_cell_notes(columns, detected, cells)),
+        (*chunk.notes, *_skipped_lines(chunk), *notes, *cell_notes(columns, detected, cells)),
         "," if chunk.separator and marks == {","} else ".",
         tuple(filter(None, [long_format(columns, profiles, cells, rows)])),
         tuple((names[north], names[east]) for north, east in places),
@@ -91,50 +89,9 @@ def frame_table(chunk: Chunk, choices: Choices, name: str = "") -> Table:
     return fit_recipe(table, choices.scale, named=names_differ(columns) and not is_one_thing, log=True)
 
 
-def _profiled(
-    cells: FrameCells, detected: list[Detected], rows: RowChoice, literal: set[str]
-) -> tuple[FrameCells, list[ColumnProfile], list[list[int]]]:
-    """With worded answers as numbers, and refusals as gaps unless `literal`; and each scale's items."""
-    profiles = profile_columns(cells.frame[rows], detected)
-    scales, formats = find_scales(profiles, cells, rows), list(cells.formats)
-    meanings = {j: scale.written for scale in scales for j in scale.items}
-    for j, p in enumerate(profiles):
-        own, written = meanings.get(j, CellFormat(p.detected.format.form)), formats[j]
-        codes = [code for code in own.gap_codes or lone_codes(p) if code in p.values] + [*p.gap_codes]
-        if own.answers or (codes and p.name not in literal):
-            formats[j] = replace(
-                written,
-                form=own.form,
-                answers=own.answers,
-                gap_codes=written.gap_codes + tuple(sorted({*codes, *own.gap_codes})),
-                gap_words=written.gap_words + own.gap_words,
-            )
-    if changed := [j for j, written in enumerate(formats) if written is not cells.formats[j]]:
-        cells, again = cells.read_as(formats), [detected[j]._replace(format=formats[j]) for j in changed]
-        parsed = pl.DataFrame(
-            parse_numbers(cells.frame[rows, changed].get_columns(), [formats[j] for j in changed])
-        )
-        for j, p in zip(changed, profile_columns(parsed, again), strict=True):
-            profiles[j] = p
-    return cells, profiles, [scale.items for scale in scales]
-
-
-def _with_circles(
-    cells: FrameCells, profiles: list[ColumnProfile], columns: list[Column], rows: RowChoice
-) -> tuple[FrameCells, list[tuple[int, int]]]:
-    used = {j: p for j, p in enumerate(profiles) if columns[j].role == "used" and columns[j].kind == "number"}
-    places, formats = find_places({j: p for j, p in used.items() if len(p.values)}), list(cells.formats)
-    for j, p in used.items():
-        values = p.values if len(p.values) else cells.numbers([j], rows)[:, 0]
-        values = values[~np.isnan(values)] if p.form != "number" else values
-        if period := 360 if j in dict(places).values() else day_length(p, values):
-            formats[j] = unrolled(formats[j], values, period)
-    return replace(cells, formats=tuple(formats)), places
-
-
 def frame_matrix(chunk: Chunk) -> Floats:
     """A matrix of distances, less any column that names the rows."""
-    cells, _ = _parsed(chunk)
+    cells, _ = parsed_cells(chunk)
     numeric = [j for j, written in enumerate(cells.formats) if written.form == "number"]
     if not numeric:
         return np.empty((chunk.n_rows, 0))
@@ -183,53 +140,6 @@ def _by_name(names: list[str], recipe: Recipe) -> list[int]:
     return [position for position in found.values() if position is not None]
 
 
-def _parsed(chunk: Chunk) -> tuple[FrameCells, list[Detected]]:
-    typed = flattened(chunk.cells)
-    sample = typed[profile_rows(*typed.shape)]
-    detected = list(map(as_degrees, sample, detect_formats(sample, chunk.separator)))
-    for j, name in enumerate(typed.columns):
-        if declared := chunk.missing.get(name):
-            words = tuple(each for each in declared if isinstance(each, str))
-            codes = tuple(float(each) for each in declared if not isinstance(each, str))
-            detected[j] = detected[j]._replace(
-                format=replace(detected[j].format, gap_codes=codes, gap_words=words)
-            )
-    # Where a point separates thousands, 9.012 only looks like a bare number, so the labels file keeps its text.
-    grouped = {
-        name for name, found in zip(typed.columns, detected, strict=True) if found.format.decimal == ","
-    }
-    chunk = replace(chunk, untyped=chunk.untyped - grouped)
-    cells = FrameCells.of(chunk, typed, [found.format for found in detected])
-    for j in _dashed_counts(sample, cells):
-        detected[j] = detected[j]._replace(format=replace(detected[j].format, dash_is_zero=True))
-    return cells.read_as([found.format for found in detected]), detected
-
-
-def _dashed_counts(sample: pl.DataFrame, cells: FrameCells) -> list[int]:
-    """The columns in which a dash means none: counts with many dashes, where a zero is never written."""
-    texts = [
-        j for j, dtype in enumerate(sample.dtypes) if dtype == pl.String and cells.formats[j].form != "date"
-    ]
-    shares = sample[:, texts].select(pl.all().str.strip_chars().is_in(DASHES).mean()).row(0) if texts else ()
-    dashed = {
-        j: share
-        for j, share in zip(texts, shares, strict=True)
-        if share and cells.formats[j].form == "number"
-    }
-    if not dashed or max(dashed.values()) < ZERO_DASH_SHARE:
-        return []
-    values = cells.numbers(list(dashed), profile_rows(*cells.frame.shape))
-    found = []
-    for j, column in zip(dashed, values.T, strict=True):
-        counts, times = np.unique(column[~np.isnan(column)], return_counts=True)
-        is_whole = len(counts) and 0 < counts[0] <= counts[-1] < np.inf and not (counts % 1).any()
-        # Nobody has no age, and ratings start from 1 too, but seldom peak there.
-        is_measure = says.NEVER_ZERO.intersection(says.words_of(sample.columns[j]))
-        if is_whole and not is_measure and (counts[-1] > TOP_RATING or counts[times.argmax()] == 1):
-            found.append(j)
-    return [] if (values == 0).any() else found
-
-
 def _skipped_lines(chunk: Chunk) -> list[str]:
     """After such a line, the labels no longer count as the file's lines do. Totals have their own note."""
     lines = chunk.lines
@@ -254,11 +164,11 @@ def _features(
     columns: list[Column],
     cells: FrameCells,
     profiles: list[ColumnProfile],
-    scales: list[list[int]],
+    alike: list[list[int]],
     places: list[tuple[int, int]],
     model: str | None,
 ) -> tuple[tuple[Feature, ...], tuple[Place, ...]]:
-    families = {j: columns[own[0]].name for own in (*scales, *places) for j in own}
+    families = {j: columns[own[0]].name for own in (*alike, *places) for j in own}
     parallels = {east: parallel_of(profiles[north].values) for north, east in places}
     features, starts, width, indicators = [], {}, 0, 0
     for j, column in enumerate(columns):
@@ -286,44 +196,3 @@ def _features(
     return tuple(features), tuple(
         Place(starts[north], starts[east], parallels[east]) for north, east in places
     )
-
-
-def _alike(
-    columns: list[Column], used: list[int], meaning: Callable[[int], tuple[str, ...]]
-) -> list[tuple[tuple[str, ...], str]]:
-    """Each meaning that some columns have, with their names."""
-    names = defaultdict(list)
-    for j in used:
-        names[meaning(j)].append(repr(columns[j].name))
-    return [(each, listed(own, 2)) for each, own in names.items() if each]
-
-
-def _cell_notes(columns: list[Column], detected: list[Detected], cells: FrameCells) -> list[str]:
-    """What was assumed about the used columns' cells, and which could not be read."""
-    used = [j for j, column in enumerate(columns) if column.role == "used" and column.kind == "number"]
-    notes = [detected[j].note for j in used if detected[j].note]
-    if commas := [columns[j].name for j in used if cells.formats[j].decimal == "," and not detected[j].note]:
-        notes.append(f"Commas are read as decimal marks in {listed(commas, 5)}.")
-    if zeros := [columns[j].name for j in used if cells.formats[j].dash_is_zero]:
-        notes.append(f"A dash is read as 0 in {listed(zeros, 5)}. If it marks a gap, empty those cells.")
-    for meaning, names in _alike(columns, used, lambda j: cells.formats[j].answers):
-        notes.append(f"In {names}, the answers are read in this order: {' < '.join(meaning)}.")
-    for meaning, names in _alike(
-        columns,
-        used,
-        lambda j: (
-            *(f"{code:g}" for code in cells.formats[j].gap_codes),
-            *map(repr, cells.formats[j].gap_words),
-        ),
-    ):
-        keep = " (--use / use= keeps it as a number)" * ("'" not in meaning[-1])
-        notes.append(f"In {names}, {listed(meaning, last='or')} marks a gap{keep}.")
-    for j in used:
-        name, written = columns[j].name, cells.formats[j]
-        if written.date_format.startswith(("%d", "%m")) and "%m" in written.date_format:
-            first = "day" if written.date_format[1] == "d" else "month"
-            notes.append(f"Dates in {name!r} are read {first} first. To be sure, save them as 2024-01-31.")
-        # Those of a streamed input are counted as it passes.
-        if cells.chunk.positions is None and (unread := cells.unread(j)):
-            notes.append(unread.note(name))
-    return notes

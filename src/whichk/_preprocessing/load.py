@@ -16,6 +16,7 @@ from whichk._preprocessing.arrays import array_table, distance_table
 from whichk._preprocessing.cells import ALL_ROWS, ArrayCells, Cells
 from whichk._preprocessing.fitting import exact_z_scores, profile_rows
 from whichk._preprocessing.options import Choices, ColumnNames, checked_weights, column_names
+from whichk._preprocessing.orientation import transposed_note
 from whichk._preprocessing.recipe import Measured, Recipe
 from whichk._preprocessing.store import Store
 from whichk._preprocessing.table import Table
@@ -42,7 +43,7 @@ def open_store(stream: Stream, choices: Choices, options: ReadOptions, foresee: 
     if stream.whole is not None:
         with stage("Reading"):
             table = _table(stream.whole.owned(), choices, options, stream.name)
-        return Store(replace(table, stream=replace(table.stream, paths=stream.paths)))
+        return Store(_doubted(replace(table, stream=replace(table.stream, paths=stream.paths))))
     if choices.metric == "precomputed":
         raise DataError("Precomputed distances cannot be streamed. Give them as one matrix in memory.")
     width = stream.n_columns
@@ -54,7 +55,7 @@ def open_store(stream: Stream, choices: Choices, options: ReadOptions, foresee: 
         None if isinstance(choices.weights, str) else checked_weights(choices.weights, stream.n_rows, None)
     )
     sampled = choices if weights is None else replace(choices, weights=weights[rows])
-    table = replace(_table(held.at(rows), sampled, options, stream.name), stream=stream)
+    table = _doubted(replace(_table(held.at(rows), sampled, options, stream.name), stream=stream))
     store = Store(table, held, weights)
     if choices.scale is True:
         store.table = replace(table, recipe=replace(table.recipe, steps=exact_z_scores(store)))
@@ -106,6 +107,10 @@ def _table(chunk: Chunk, choices: Choices, options: ReadOptions, name: str) -> T
     else:
         table = array_table(chunk, choices, name)
     return replace(table, recipe=replace(table.recipe, read_options=options))
+
+
+def _doubted(table: Table) -> Table:
+    return replace(table, doubts=(*table.doubts, note)) if (note := transposed_note(table)) else table
 
 
 def _holds_counts(chunk: Chunk, choices: Choices) -> bool:

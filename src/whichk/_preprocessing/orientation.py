@@ -33,7 +33,7 @@ FAMILY_SHARE = 0.02
 def transposed_note(table: Table) -> str | None:
     """The sentence that offers to transpose a table, if it looks as though that is needed."""
     recipe, n_rows = table.recipe, table.stream.n_rows
-    numbers = [item.position for item in recipe.features if item.levels is None]
+    numbers = [item.position for item in recipe.features if item.levels is None and not item.embedder]
     if recipe.read_options.transpose or recipe.metric == "precomputed" or len(numbers) < FEWEST_SAMPLES:
         return None
     rows = np.arange(0, table.n_rows, 1 + table.n_rows // EXAMINED_ROWS)

@@ -57,7 +57,9 @@ class Place:
 
     latitude: int
     longitude: int
-    parallel: float | None  # the latitude at which a flat map is true; None on the sphere, with a third column
+    parallel: (
+        float | None
+    )  # the latitude at which a flat map is true; None on the sphere, with a third column
 
     def project(self, values: Floats) -> None:
         """From degrees to kilometres, in place."""

@@ -1,6 +1,7 @@
 """Settles which columns are clustered on: the judged roles, then the user's word, then what is left."""
 
 import shlex
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -28,6 +29,10 @@ OUTNUMBERED = 4  # one count beside so many categories is a table of categories
 # Beside a survey's items they are more often who answered than what was asked, so an item counts double.
 DEPENDENT_SHARE = 0.5
 SENTENCE_WORDS = 3
+# So many numbers in one cell are a vector. So are so many numbered columns, with no more than this share of others.
+VECTOR_CELLS, VECTOR_COLUMNS, VECTOR_COMPANY = 16, 64, 0.1
+
+Dependent = Callable[[list[int]], list[int]]  # picks, among categories, those that depend on one another
 
 
 def select_columns(
@@ -36,50 +41,94 @@ def select_columns(
     named: Named,
     name: str,
     items: set[int],
-    dependent: Callable[[list[int]], list[int]] | None,
+    vectors: list[list[int]],
+    dependent: Dependent | None,
 ) -> tuple[list[Column], list[str]]:
-    """Every column with its final role, and notes.
-
-    `dependent` picks the categories that depend on one another; without it, all are wanted.
-    """
-    use, ignore, weight, outcomes = named
-    columns = [
-        Column(
-            p.name, verdict.kind, verdict.role, verdict.reason, p.detected.format.unit, mixed=verdict.mixed
-        )
-        for p, verdict in zip(profiles, judged, strict=True)
+    """Every column with its final role, and notes. Without `dependent`, all the categories are wanted."""
+    columns = [_as_named(p, verdict, named) for p, verdict in zip(profiles, judged, strict=True)]
+    weights = [
+        column.name for column in columns if column.reason == SURVEY_WEIGHT.reason and not named.weight
     ]
-    for j, p in enumerate(profiles):
-        if p.name == weight:
-            columns[j] = replace(columns[j], kind="number", role="weight", reason="the rows' weights")
-        elif p.name in outcomes:
-            columns[j] = _outcome(columns[j], p)
-        elif p.name in ignore:
-            columns[j] = replace(columns[j], role="ignored", reason="ignored as asked", mixed=False)
-        elif p.name in use:
-            columns[j] = _used(columns[j], p)
     notes = [
-        f"Column {column.name!r} looks like a survey weight, and is not clustered on. To weigh the rows by it, "
-        f"give --weights {shlex.quote(column.name)} / weights=."
-        for column in columns
-        if column.reason == SURVEY_WEIGHT.reason and weight is None
-    ][:1]
+        f"Column {weight!r} looks like a survey weight, and is not clustered on. To weigh the rows by it, "
+        f"give --weights {shlex.quote(weight)} / weights=."
+        for weight in weights[:1]
+    ]
+    used = [j for j, column in enumerate(columns) if column.role == "used"]
+    texts = [
+        j
+        for j, p in enumerate(profiles)
+        if columns[j].role in ("text", "name", "category") and _has_sentences(p)
+    ]
+    text = max(texts, key=lambda j: profiles[j].mean_length, default=None)
+    if embedding := {j for j in used if columns[j].kind == "text"} or _vector(used, vectors, profiles):
+        # A count of tokens or a price would be one dimension in hundreds, and yet upset their common scale.
+        for j in set(used) - embedding:
+            if profiles[j].name not in named.use:
+                columns[j] = replace(columns[j], role="ignored", reason="beside the embedding")
+    elif all(columns[j].kind == "number" for j in used):  # otherwise the user has chosen among the categories
+        is_choosy = bool(named.use) or text is not None
+        notes += _add_categories(columns, profiles, judged, items, dependent, is_choosy)
+        if not any(column.role == "used" for column in columns):
+            if text is None:
+                _last_resort(columns, profiles, name)
+            else:
+                columns[text] = _used(columns[text], profiles[text])
+        elif text is not None and len(used) <= 2:
+            notes.append(
+                f"To cluster the rows by their texts, give --use {shlex.quote(profiles[text].name)} / use=."
+            )
+    return columns, notes
+
+
+def _as_named(p: ColumnProfile, verdict: Judgement, named: Named) -> Column:
+    column = Column(
+        p.name, verdict.kind, verdict.role, verdict.reason, p.detected.format.unit, mixed=verdict.mixed
+    )
+    if p.name == named.weight:
+        return replace(column, kind="number", role="weight", reason="the rows' weights")
+    if p.name in named.outcomes:
+        return _outcome(column, p)
+    if p.name in named.ignore:
+        return replace(column, role="ignored", reason="ignored as asked", mixed=False)
+    return _used(column, p) if p.name in named.use else column
+
+
+def _vector(used: list[int], vectors: list[list[int]], profiles: list[ColumnProfile]) -> set[int]:
+    if in_cells := {j for vector in vectors if len(vector) >= VECTOR_CELLS for j in vector}.intersection(
+        used
+    ):
+        return in_cells
+    stems = {j: says.stem_of(profiles[j].name) for j in used if not profiles[j].whole}
+    stem, size = next(iter(Counter(stems.values()).most_common(1)), (None, 0))
+    is_vector = stem is not None and size >= VECTOR_COLUMNS and len(used) - size <= VECTOR_COMPANY * size
+    return {j for j, own in stems.items() if own == stem and is_vector}
+
+
+def _add_categories(
+    columns: list[Column],
+    profiles: list[ColumnProfile],
+    judged: list[Judgement],
+    items: set[int],
+    dependent: Dependent | None,
+    is_choosy: bool,
+) -> list[str]:
+    """Where they are the table's substance. Unless it `is_choosy`, a table with little else takes them all."""
     used = [j for j, column in enumerate(columns) if column.role == "used"]
     spare = [
         j for j, c in enumerate(columns) if c.role == "category" and profiles[j].distinct <= MAX_NAMED_CODES
     ]
-    texts = [j for j, c in enumerate(columns) if c.role in ("text", "name") and _has_sentences(profiles[j])]
-    if any(columns[j].kind != "number" for j in used):  # the user has chosen among the categories
-        return columns, notes
-    is_bare = (
-        not use
-        and all(profiles[j].distinct <= FEW_VALUES for j in used)
-        and len(spare) >= OUTNUMBERED * len(used)
+    has_little = all(profiles[j].distinct <= FEW_VALUES for j in used) and len(spare) >= OUTNUMBERED * len(
+        used
     )
-    needed = max(FEWEST_DEPENDENT, DEPENDENT_SHARE * (len(used) + len(items.intersection(used))))
-    if dependent is not None and (not is_bare or texts):
-        spare = dependent(spare) if len(spare) >= needed else []
-        spare = spare if len(spare) >= needed else []
+    is_bare, notes = has_little and not is_choosy, []
+    if dependent is not None and not is_bare:
+        needed = max(FEWEST_DEPENDENT, DEPENDENT_SHARE * (len(used) + len(items.intersection(used))))
+        if len(spare) < needed or len(spare := dependent(spare)) < needed:
+            return []
+        notes = [
+            "The categories that depend on one another are clustered too (--ignore / ignore= leaves one out)."
+        ]
     # Small numbers with nothing beside them, and no name that makes them codes, are what was measured.
     plain = is_bare and all(
         judged[j] in (CODE, FLAG) and not says.CATEGORY.intersection(profiles[j].words) for j in spare
@@ -87,25 +136,13 @@ def select_columns(
     for j in spare:
         kind: Kind = "number" if plain and judged[j] is CODE else "category"
         columns[j] = replace(columns[j], kind=kind, role="used", reason="")
-    if texts and not used and not spare:
-        j = max(texts, key=lambda j: profiles[j].mean_length)
-        columns[j] = _used(columns[j], profiles[j])
-    elif not used and not spare:
-        _last_resort(columns, profiles, name)
-    elif spare and dependent is not None and not is_bare:
-        notes.append(
-            "The categories that depend on one another are clustered too (--ignore / ignore= leaves one out)."
-        )
-    return columns, notes
+    return notes
 
 
 def _has_sentences(p: ColumnProfile) -> bool:
-    """And not mere names. Scripts that leave no spaces say more in each character."""
-    return (
-        p.form == "text"
-        and (p.mean_words > SENTENCE_WORDS or p.mean_length > FREE_TEXT_LENGTH)
-        and p.distinct > MAX_CODES
-    )
+    """And not mere names, nor the long answers to a closed question."""
+    is_wordy = p.form == "text" and (p.mean_words > SENTENCE_WORDS or p.mean_length > FREE_TEXT_LENGTH)
+    return is_wordy and p.distinct > min(MAX_NAMED_CODES, max(MAX_CODES, p.filled / 2))
 
 
 def _used(column: Column, p: ColumnProfile) -> Column:
@@ -114,7 +151,7 @@ def _used(column: Column, p: ColumnProfile) -> Column:
     unit = column.unit
     if p.form == "date":
         unit = "minutes" if p.detected.format.date_format == CLOCK_FORMAT else "days since 1970"
-    if column.kind == "text" and not column.mixed and _has_sentences(p):
+    if not column.mixed and p.form == "text" and (column.role in ("text", "name") or _has_sentences(p)):
         return Column(p.name, "text", "used")
     numeric = p.form == "date" or (
         column.kind != "category" and (p.form == "number" or p.detected.number_share >= 0.5)

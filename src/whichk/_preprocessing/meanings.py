@@ -1,0 +1,153 @@
+"""Settles what a frame's cells mean: numbers, worded answers, gaps and circles. Each decision has its note."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from whichk._errors import listed
+from whichk._io.chunk import CellFormat, Chunk
+from whichk._io.detection import TOP_RATING, Detected, detect_formats
+from whichk._io.flattening import flattened
+from whichk._io.notation import DASHES, parse_numbers
+from whichk._preprocessing import vocabulary as says
+from whichk._preprocessing.cells import RowChoice
+from whichk._preprocessing.circles import as_degrees, day_length, find_places, unrolled
+from whichk._preprocessing.fitting import profile_rows
+from whichk._preprocessing.frame_cells import FrameCells
+from whichk._preprocessing.profile import ColumnProfile, profile_columns
+from whichk._preprocessing.scales import find_scales, lone_codes
+from whichk._preprocessing.table import Column
+
+ZERO_DASH_SHARE = 0.05  # fewer are more likely answers that are missing
+
+
+def parsed_cells(chunk: Chunk) -> tuple[FrameCells, list[Detected]]:
+    typed = flattened(chunk.cells)
+    sample = typed[profile_rows(*typed.shape)]
+    detected = list(map(as_degrees, sample, detect_formats(sample, chunk.separator)))
+    for j, name in enumerate(typed.columns):
+        if declared := chunk.missing.get(name):
+            words = tuple(each for each in declared if isinstance(each, str))
+            codes = tuple(float(each) for each in declared if not isinstance(each, str))
+            detected[j] = detected[j]._replace(
+                format=replace(detected[j].format, gap_codes=codes, gap_words=words)
+            )
+    # Where a point separates thousands, 9.012 only looks like a bare number, so the labels file keeps its text.
+    grouped = {
+        name for name, found in zip(typed.columns, detected, strict=True) if found.format.decimal == ","
+    }
+    chunk = replace(chunk, untyped=chunk.untyped - grouped)
+    cells = FrameCells.of(chunk, typed, [found.format for found in detected])
+    for j in _dashed_counts(sample, cells):
+        detected[j] = detected[j]._replace(format=replace(detected[j].format, dash_is_zero=True))
+    return cells.read_as([found.format for found in detected]), detected
+
+
+def _dashed_counts(sample: pl.DataFrame, cells: FrameCells) -> list[int]:
+    """The columns in which a dash means none: counts with many dashes, where a zero is never written."""
+    texts = [
+        j for j, dtype in enumerate(sample.dtypes) if dtype == pl.String and cells.formats[j].form != "date"
+    ]
+    shares = sample[:, texts].select(pl.all().str.strip_chars().is_in(DASHES).mean()).row(0) if texts else ()
+    dashed = {
+        j: share
+        for j, share in zip(texts, shares, strict=True)
+        if share and cells.formats[j].form == "number"
+    }
+    if not dashed or max(dashed.values()) < ZERO_DASH_SHARE:
+        return []
+    values = cells.numbers(list(dashed), profile_rows(*cells.frame.shape))
+    found = []
+    for j, column in zip(dashed, values.T, strict=True):
+        counts, times = np.unique(column[~np.isnan(column)], return_counts=True)
+        is_whole = len(counts) and 0 < counts[0] <= counts[-1] < np.inf and not (counts % 1).any()
+        # Nobody has no age, and ratings start from 1 too, but seldom peak there.
+        is_measure = says.NEVER_ZERO.intersection(says.words_of(sample.columns[j]))
+        if is_whole and not is_measure and (counts[-1] > TOP_RATING or counts[times.argmax()] == 1):
+            found.append(j)
+    return [] if (values == 0).any() else found
+
+
+def with_scales(
+    cells: FrameCells, detected: list[Detected], rows: RowChoice, literal: set[str]
+) -> tuple[FrameCells, list[ColumnProfile], list[list[int]]]:
+    """With worded answers as numbers, and refusals as gaps unless `literal`; and each scale's items."""
+    profiles = profile_columns(cells.frame[rows], detected)
+    scales, formats = find_scales(profiles, cells, rows), list(cells.formats)
+    meanings = {j: scale.written for scale in scales for j in scale.items}
+    for j, p in enumerate(profiles):
+        own, written = meanings.get(j, CellFormat(p.detected.format.form)), formats[j]
+        codes = [code for code in own.gap_codes or lone_codes(p) if code in p.values] + [*p.gap_codes]
+        if own.answers or (codes and p.name not in literal):
+            formats[j] = replace(
+                written,
+                form=own.form,
+                answers=own.answers,
+                gap_codes=written.gap_codes + tuple(sorted({*codes, *own.gap_codes})),
+                gap_words=written.gap_words + own.gap_words,
+            )
+    if changed := [j for j, written in enumerate(formats) if written is not cells.formats[j]]:
+        cells, again = cells.read_as(formats), [detected[j]._replace(format=formats[j]) for j in changed]
+        parsed = pl.DataFrame(
+            parse_numbers(cells.frame[rows, changed].get_columns(), [formats[j] for j in changed])
+        )
+        for j, p in zip(changed, profile_columns(parsed, again), strict=True):
+            profiles[j] = p
+    return cells, profiles, [scale.items for scale in scales]
+
+
+def with_circles(
+    cells: FrameCells, profiles: list[ColumnProfile], columns: list[Column], rows: RowChoice
+) -> tuple[FrameCells, list[tuple[int, int]]]:
+    used = {j: p for j, p in enumerate(profiles) if columns[j].role == "used" and columns[j].kind == "number"}
+    places, formats = find_places({j: p for j, p in used.items() if len(p.values)}), list(cells.formats)
+    for j, p in used.items():
+        values = p.values if len(p.values) else cells.numbers([j], rows)[:, 0]
+        values = values[~np.isnan(values)] if p.form != "number" else values
+        if period := 360 if j in dict(places).values() else day_length(p, values):
+            formats[j] = unrolled(formats[j], values, period)
+    return replace(cells, formats=tuple(formats)), places
+
+
+def _alike(
+    columns: list[Column], used: list[int], meaning: Callable[[int], tuple[str, ...]]
+) -> list[tuple[tuple[str, ...], str]]:
+    """Each meaning that some columns have, with their names."""
+    names = defaultdict(list)
+    for j in used:
+        names[meaning(j)].append(repr(columns[j].name))
+    return [(each, listed(own, 2)) for each, own in names.items() if each]
+
+
+def cell_notes(columns: list[Column], detected: list[Detected], cells: FrameCells) -> list[str]:
+    """What was assumed about the used columns' cells, and which could not be read."""
+    used = [j for j, column in enumerate(columns) if column.role == "used" and column.kind == "number"]
+    notes = [detected[j].note for j in used if detected[j].note]
+    if commas := [columns[j].name for j in used if cells.formats[j].decimal == "," and not detected[j].note]:
+        notes.append(f"Commas are read as decimal marks in {listed(commas, 5)}.")
+    if zeros := [columns[j].name for j in used if cells.formats[j].dash_is_zero]:
+        notes.append(f"A dash is read as 0 in {listed(zeros, 5)}. If it marks a gap, empty those cells.")
+    for meaning, names in _alike(columns, used, lambda j: cells.formats[j].answers):
+        notes.append(f"In {names}, the answers are read in this order: {' < '.join(meaning)}.")
+    for meaning, names in _alike(
+        columns,
+        used,
+        lambda j: (
+            *(f"{code:g}" for code in cells.formats[j].gap_codes),
+            *map(repr, cells.formats[j].gap_words),
+        ),
+    ):
+        keep = " (--use / use= keeps it as a number)" * ("'" not in meaning[-1])
+        notes.append(f"In {names}, {listed(meaning, last='or')} marks a gap{keep}.")
+    for j in used:
+        name, written = columns[j].name, cells.formats[j]
+        if written.date_format.startswith(("%d", "%m")) and "%m" in written.date_format:
+            first = "day" if written.date_format[1] == "d" else "month"
+            notes.append(f"Dates in {name!r} are read {first} first. To be sure, save them as 2024-01-31.")
+        # Those of a streamed input are counted as it passes.
+        if cells.chunk.positions is None and (unread := cells.unread(j)):
+            notes.append(unread.note(name))
+    return notes
