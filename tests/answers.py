@@ -40,8 +40,8 @@ def answer(
         partial(Separation, **separation),
         **decided,
     )
-    decision = replace(decision, at=partial(_at, decision))
-    return Result(*label_all_rows(store, drawn, decision, None, seeds), seeds, "whichk t.csv", False, True)
+    labelled = label_all_rows(store, drawn, _at(decision, None), None, seeds)
+    return Result(*labelled, seeds, "whichk t.csv", False, ("whichk t.csv",) * 2)
 
 
 def _like_nearest(known, labels, measured):
@@ -49,8 +49,10 @@ def _like_nearest(known, labels, measured):
 
 
 def _at(decision, k):
+    if k is None:
+        return replace(decision, at=partial(_at, decision))
     labels = _merged_or_halved(decision.assignment.labels, decision.space.points[:, 0], k)
-    return replace(decision, k=k, assignment=decision.assignment._replace(labels=labels))
+    return replace(_at(decision, None), k=k, assignment=decision.assignment._replace(labels=labels))
 
 
 def _merged_or_halved(labels, values, k):

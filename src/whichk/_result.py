@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
     from whichk._report.describe.answer import Answer
     from whichk._report.evidence import Evidence, PictureData
 
+MAX_NAME = 100  # characters: it heads a card, and fills a cell of every labelled row
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
@@ -42,7 +45,8 @@ class Result:
     _seeds: Seeds
     command: str = ""  # that gives this result again
     _asked: bool = False  # k was given, not found
-    _from_shell: bool = False
+    _retyped: tuple[str, ...] = ()  # from a shell: the command without its outputs, and without k too
+    _names: dict[int, str] = field(default_factory=dict)  # that the user gave
 
     @property
     def k(self) -> int:
@@ -109,13 +113,15 @@ class Result:
 
     @property
     def clusters(self) -> list[dict[str, Any]]:
-        """Each cluster's size, traits, typical rows and medians, as in `to_dict()["clusters"]`."""
+        """Each cluster's name, size, traits, outcomes and medians, as in `to_dict()["clusters"]`."""
         from whichk._report.document import cluster_dicts
 
-        return cluster_dicts(self.evidence.grouping)
+        return cluster_dicts(self.evidence.grouping, self.evidence)
 
     def at(self, k: int) -> Result:
         """The result for another number of clusters, with no new search: what asking for this k would give.
+
+        Its clusters are new ones, and have their default names.
 
         Parameters
         ----------
@@ -133,6 +139,35 @@ class Result:
                 before.store, before.sample, self._decision.at(int(k)), ks, self._seeds
             )
         return Result(decision, labelling, self._seeds, f"{self.command}.at({k})", True)
+
+    def named(self, names: Mapping[int, str]) -> Result:
+        """The same result with these names for some of its clusters, in every output.
+
+        Parameters
+        ----------
+        names : dict
+            By the cluster's number, as in `{0: "Loyal"}`. The other clusters keep their names.
+
+        Returns
+        -------
+        Result
+        """
+        from whichk._report.wording import printable
+
+        if not isinstance(names, Mapping):
+            raise DataError(f"Give the names by number, as in {{0: 'Loyal'}}, not {names!r}.")
+        if names and (segments := self.segmentation) and not self._asked:
+            raise DataError(
+                f"There are no separate clusters to name. To name the segments, ask for them: -k {segments} / "
+                f"result.at({segments})."
+            )
+        for number, name in names.items():
+            if not isinstance(number, Integral) or not 0 <= number < self.k:
+                raise DataError(f"There is no cluster {number!r} to name. They go from 0 to {self.k - 1}.")
+            if not isinstance(name, str) or not 0 < len(name.strip()) <= MAX_NAME:
+                raise DataError(f"The name of cluster {number} must be text of 1 to {MAX_NAME} characters.")
+        given = {int(number): printable(name).strip() for number, name in names.items()}
+        return replace(self, command=f"{self.command}.named({given})", _names=self._names | given)
 
     def predict(self, new_rows: Any) -> Any:
         """Label other rows, prepared exactly as the clustered ones were.
@@ -167,7 +202,7 @@ class Result:
         return as_dict(self.evidence)
 
     def to_labels(self, path: PathLike) -> None:
-        """Write every input row and column with `cluster`, `firmness` and any memberships.
+        """Write every input row and column with `cluster`, `cluster_name`, `firmness` and any memberships.
 
         If any gap was filled, `gaps_filled` counts each row's. In CSV, text that a spreadsheet would run as
         a formula gets a leading apostrophe, and a warning gives the count.
@@ -253,13 +288,13 @@ class Result:
 
     def __getstate__(self) -> dict[str, Any]:
         """Without what is cached."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def _check(self, output: PathLike) -> None:
         check_output(output, self._labelling.store.stream.paths)
 
     def _write_labels(self, path: PathLike) -> list[str]:
-        return self._labelling.write(path)
+        return self._labelling.write(path, [cluster.name for cluster in self._answer.grouping.clusters])
 
     @property
     def _support(self) -> Support:
@@ -269,22 +304,22 @@ class Result:
     def _answer(self) -> Answer:
         from whichk._report.describe.answer import Answer
 
-        return Answer(self._decision, self._labelling)
+        return Answer(self._decision, self._labelling, self._seeds, self._names)
 
     @cached_property
     def evidence(self) -> Evidence:
         """The description as plain data, for the presenters. Its form may change; `to_dict` is stable."""
         from whichk._report.describe.answer import describe
+        from whichk._report.evidence import Commands
 
-        return describe(
-            self._answer, self._support, asked=self._asked, command=self.command, from_shell=self._from_shell
-        )
+        commands = Commands(self.command, *self._retyped)
+        return describe(self._answer, self._support, asked=self._asked, commands=commands)
 
     @cached_property
     def _pictures(self) -> PictureData:
         from whichk._report.describe.pictures import LazyPictureData
 
-        return LazyPictureData(self._answer, self.evidence)
+        return LazyPictureData(self._answer.segmented or self._answer, self.evidence, self._decision.density)
 
 
 def _predict(recipe: Recipe, labeller: Labeller, rows: Chunk) -> Ints:

@@ -1,6 +1,7 @@
 """The command's options. Nothing heavy loads until they are parsed."""
 
 import re
+import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,6 +9,8 @@ import typer
 from typer import Argument, Option
 
 from whichk import DataError, __version__
+
+OUTPUTS = ("as_json", "labels", "plot", "report")
 
 app = typer.Typer(
     rich_markup_mode=None,
@@ -54,8 +57,35 @@ def _parse_sample(text: str) -> str | int | None:
     return "auto" if text.lower() == "auto" else None
 
 
+def _parse_names(given: list[str]) -> dict[int, str]:
+    names = {}
+    for text in given:
+        if not (found := re.fullmatch(r"\s*(\d{1,9})\s*=(.*\S.*)", text, re.DOTALL)):
+            raise DataError(f"--name takes a cluster's number and its name, such as 0=Loyal, not {text!r}.")
+        names[int(found[1])] = found[2]
+    return names
+
+
+def _retyped(context: typer.Context, *without: str) -> str:
+    """The command that was given, less some of its options."""
+    words = ["whichk"]
+    for option in context.command.params:
+        value = context.params.get(option.name or "")
+        if option.name in without or value in (None, option.default):
+            continue
+        if option.name == "file":
+            words.append(str(value))
+        elif isinstance(value, bool):
+            words.append((option.opts if value else option.secondary_opts)[0])
+        else:
+            for each in value if isinstance(value, list | tuple) else [value]:
+                words += [option.opts[0], str(each)]
+    return shlex.join(words)
+
+
 @app.command(no_args_is_help=True)
 def whichk(
+    context: typer.Context,
     file: Annotated[str, Argument(metavar="FILE", help="The table, or - for standard input.")],
     method: Annotated[
         list[str] | None,
@@ -82,6 +112,9 @@ def whichk(
         Option(
             metavar="COL", help="Never cluster on this column; give each cluster's rate or mean. Repeatable."
         ),
+    ] = None,
+    name: Annotated[
+        list[str] | None, Option(metavar="N=NAME", help="Name a cluster, as in 0=Loyal. Repeatable.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the whole answer as JSON.")] = False,
     labels: Annotated[
@@ -156,4 +189,5 @@ def whichk(
             "embedder": embedder,
             "scheduler": scheduler,
         }
-        run(file, options, Outputs(as_json, labels, plot, report))
+        commands = _retyped(context), _retyped(context, *OUTPUTS), _retyped(context, *OUTPUTS, "k", "name")
+        run(file, options, _parse_names(name or []), Outputs(as_json, labels, plot, report), commands)

@@ -1,9 +1,7 @@
 """One run of the command: check the outputs, find k, write and print."""
 
 import json
-import shlex
 import signal
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -32,15 +30,16 @@ class Outputs(NamedTuple):
     report: Path | None
 
 
-def run(file: str, options: dict[str, Any], outputs: Outputs) -> None:
+def run(
+    file: str, options: dict[str, Any], names: dict[int, str], outputs: Outputs, commands: tuple[str, ...]
+) -> None:
+    """`commands` are this one; the same without its outputs; and that without k too."""
     if hasattr(signal, "siginterrupt"):  # polars has set Ctrl-C to resume a read that waits on a pipe
         signal.siginterrupt(signal.SIGINT, True)
     _check(outputs, file, on_workers=options["scheduler"] is not None)
     notes: list[str] = []
     with showing_progress():
-        result = replace(
-            find_k(file, **options), command=shlex.join(["whichk", *sys.argv[1:]]), _from_shell=True
-        )
+        result = replace(find_k(file, **options).named(names), command=commands[0], _retyped=commands[1:])
         writers: list[tuple[Path | None, Callable[[Path], object]]] = [
             (outputs.labels, lambda path: notes.extend(result._write_labels(path))),
             (outputs.plot, result.save_plot),

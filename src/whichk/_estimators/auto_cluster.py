@@ -23,7 +23,7 @@ class AutoCluster(ClusterMixin, BaseEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    method, k, use, ignore, scale, metric, clusterer, sample
+    method, k, use, ignore, outcome, scale, metric, clusterer, sample
         As in :func:`find_k`.
     random_state : int, Generator, RandomState or None
         The seed.
@@ -47,6 +47,7 @@ class AutoCluster(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         k: int | Iterable[int] | None = None,
         use: ColumnNames = None,
         ignore: ColumnNames = None,
+        outcome: ColumnNames = None,
         scale: Literal["auto"] | bool = "auto",
         metric: Metric = "euclidean",
         clusterer: Any = None,
@@ -57,6 +58,7 @@ class AutoCluster(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.k = k
         self.use = use
         self.ignore = ignore
+        self.outcome = outcome
         self.scale = scale
         self.metric = metric
         self.clusterer = clusterer

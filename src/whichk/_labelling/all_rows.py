@@ -1,6 +1,6 @@
 """The pass over all rows: each is placed and counted, and those that fit nothing are looked at again."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial, reduce
@@ -52,6 +52,13 @@ class Labelling:
     kept: Assignment | None  # of every row; None if each request has to read the input
     cover: Cover | None = None
     missed: MissedClusters | None = None
+
+    @property
+    def has_sampled_all(self) -> bool:
+        """Every row that could be: those with too few measurements, or no weight, never are."""
+        weights = self.store.table.weights if self.store.holds_every_row else None
+        left_out = self.totals.unmeasured + (0 if weights is None else np.count_nonzero(weights == 0))
+        return bool(len(self.sample.positions) + len(self.sample.far) >= self.totals.n_rows - left_out)
 
     @property
     def notes(self) -> list[str]:
@@ -113,12 +120,12 @@ class Labelling:
         recipe = self.store.table.recipe
         return self.store.stream.gather(task, like, "Labelling every row", as_typed=recipe.needs_text)
 
-    def write(self, path: PathLike) -> list[str]:
-        """Gives notes on what was written."""
+    def write(self, path: PathLike, names: Sequence[str]) -> list[str]:
+        """With these names for the clusters. Gives notes on what was written."""
         from whichk._io.labels import write_labels
 
         table, has_gaps = self.store.table, bool(self.totals.filled.any())
-        added = partial(_added, self.kept or self.placement, self.store.batch_maker(), has_gaps)
+        added = partial(_added, self.kept or self.placement, self.store.batch_maker(), names, has_gaps)
         sample = table.cells.chunk if table.columns else Chunk(np.empty((0, 0)))
         return write_labels(table.stream, sample, table.decimal, path, added)
 
@@ -302,15 +309,25 @@ def _field(
 
 
 def _added(
-    known: Assignment | Placement, batch_of: Callable[[Chunk], Batch], has_gaps: bool, chunk: Chunk
+    known: Assignment | Placement,
+    batch_of: Callable[[Chunk], Batch],
+    names: Sequence[str],
+    has_gaps: bool,
+    chunk: Chunk,
 ) -> dict[str, Any]:
     """What the labels file has beside the input's own columns. Cells are parsed only if that takes it."""
+    from whichk._io.flattening import text_series
+
     batch = cache(partial(batch_of, chunk))
     labels, firmness, memberships = (
         known.take(span_of(chunk)) if isinstance(known, Assignment) else known(batch())
     )
     shares = () if memberships is None else memberships.T
-    added = {"cluster": labels.astype(np.int64, copy=False), "firmness": firmness.round(_FIRMNESS_DIGITS)}
+    added: dict[str, Any] = {
+        "cluster": labels.astype(np.int64, copy=False),
+        "cluster_name": text_series([None, *names]).gather(labels + 1),
+        "firmness": firmness.round(_FIRMNESS_DIGITS),
+    }
     added |= {f"membership_{number}": column for number, column in enumerate(shares)}
     return added | {"gaps_filled": batch().table.filled().sum(axis=1)} if has_gaps else added
 

@@ -1,6 +1,5 @@
 """Counts, means and spreads by cluster. Tallies of batches add up to the tally of all their rows."""
 
-from collections import Counter
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
@@ -19,8 +18,9 @@ BATCH_CELLS = 2**21  # 16 MB of floats
 BATCH_ROWS_PER_CLUSTER = 32  # a batch's tally is then much smaller than the batch
 MAX_LEVELS = 1_000  # a column with more values is nearer to an ID than to a category
 MONTH = "U7"  # the first characters of an ISO date
+_DESCRIBED = ("used", "ignored", "outcome")  # whatever their kind
 
-LevelCounts = Counter[tuple[int, str]]  # by cluster and value
+LevelCounts = dict[str, Floats]  # by value, 3 × clusters: the rows, their weights and their squared weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +33,7 @@ class Tally:
     weights: Floats
     means: Floats
     scatter: Floats
+    squared_weights: Floats  # for the effective number of rows
     levels: dict[str, LevelCounts]
     filled: Ints  # the rows whose gaps were filled, in the order of `masses`
     with_gaps: frozenset[str]  # the columns that those gaps are in
@@ -46,7 +47,9 @@ class Tally:
         weights = self.weights + other.weights
         step, share = other.means - self.means, ratio(other.weights, weights)
         levels = {
-            name: self.levels[name] + other.levels[name] for name in self.levels if name in other.levels
+            name: {level: ours.get(level, 0.0) + theirs.get(level, np.zeros(1)) for level in ours | theirs}
+            for name, ours in self.levels.items()
+            if (theirs := other.levels.get(name)) is not None
         }
         return Tally(
             self.sizes + other.sizes,
@@ -56,7 +59,8 @@ class Tally:
             weights,
             self.means + step * share,
             self.scatter + other.scatter + step * step * share * self.weights,
-            {name: both for name, both in levels.items() if len({level for _, level in both}) <= MAX_LEVELS},
+            self.squared_weights + other.squared_weights,
+            {name: both for name, both in levels.items() if len(both) <= MAX_LEVELS},
             self.filled + other.filled,
             self.with_gaps | other.with_gaps,
         )
@@ -69,7 +73,6 @@ def regrouped(totals: Tally, sources: Ints) -> Tally:
         with_empty = np.concatenate([by_cluster, np.zeros_like(by_cluster[:1])])
         return with_empty[np.minimum(sources, len(by_cluster))]
 
-    new = {old: number for number, old in enumerate(sources.tolist())}
     return Tally(
         chosen(totals.sizes),
         totals.outliers,
@@ -78,8 +81,9 @@ def regrouped(totals: Tally, sources: Ints) -> Tally:
         chosen(totals.weights),
         chosen(totals.means),
         chosen(totals.scatter),
+        chosen(totals.squared_weights),
         {
-            name: Counter({(new[old], level): n for (old, level), n in counts.items() if old in new})
+            name: {level: chosen(sums.T).T for level, sums in counts.items()}
             for name, counts in totals.levels.items()
         },
         np.append(totals.filled[0], chosen(totals.filled[1:])),
@@ -94,7 +98,7 @@ def ratio(top: Floats | Ints, bottom: Floats | Ints) -> Floats:
 
 def number_columns(table: Table) -> list[int]:
     """The positions of the columns of numbers that describe the clusters."""
-    return [j for j, c in enumerate(table.columns) if c.kind == "number" and c.role in ("used", "ignored")]
+    return [j for j, c in enumerate(table.columns) if c.kind == "number" and c.role in _DESCRIBED]
 
 
 def _category_columns(table: Table) -> list[Column]:
@@ -102,7 +106,7 @@ def _category_columns(table: Table) -> list[Column]:
         column
         for column in table.columns
         if column.role in ("class", "category", "date")
-        or (column.kind != "number" and column.role in ("used", "ignored"))
+        or (column.kind != "number" and column.role in _DESCRIBED)
     ]
 
 
@@ -121,7 +125,7 @@ def tally(table: Table, labels: Ints, k: int, rows: Ints | None = None) -> Tally
 def _tally_batch(table: Table, positions: list[int], rows: RowChoice, labels: Ints, k: int) -> Tally:
     unplaced, members = np.flatnonzero(labels == NO_CLUSTER), rows_by_cluster(labels, k)
     weights = np.ones(len(labels)) if table.weights is None else table.weights[rows]
-    moments = np.zeros((3, k, len(positions)))
+    moments = np.zeros((4, k, len(positions)))
     if positions:
         values = table.cells.numbers(positions, rows)
         for cluster, own in enumerate(members):
@@ -135,7 +139,10 @@ def _tally_batch(table: Table, positions: list[int], rows: RowChoice, labels: In
     # The sums have shown which numbers have gaps, so clean rows are not read twice.
     may_have_gaps |= not np.allclose(moments[0], masses[1:, None], rtol=1e-12, atol=0)
     filled = table.filled(rows) if may_have_gaps else np.zeros((len(labels), 0), dtype=bool)
-    levels = {column.name: _count_levels(table, column, rows, labels) for column in _category_columns(table)}
+    levels = {
+        column.name: _count_levels(table, column, rows, labels, weights, k)
+        for column in _category_columns(table)
+    }
     kept = {name: counted for name, counted in levels.items() if counted is not None}
     return Tally(
         np.array([len(own) for own in members]),
@@ -145,30 +152,33 @@ def _tally_batch(table: Table, positions: list[int], rows: RowChoice, labels: In
         moments[0],
         moments[1],
         moments[2],
+        moments[3],
         kept,
         np.bincount(labels[filled.any(axis=1)] + 1, minlength=k + 1),
         frozenset(table.recipe.features[j].name for j in np.flatnonzero(filled.any(axis=0))),
     )
 
 
-def _moments(values: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
-    """Each column's weight, mean and scatter. `values` is overwritten."""
-    totals = np.full(values.shape[1], weights.sum())
+def _moments(values: Floats, weights: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """Each column's weight, mean, scatter and squared weights. `values` is overwritten."""
+    totals, squares = np.full(values.shape[1], weights.sum()), np.full(values.shape[1], weights @ weights)
     with np.errstate(over="ignore", invalid="ignore"):  # a column that is only described may hold infinities
         sums = weights @ values
         gaps = None
         if not np.isfinite(sums).all():
             gaps = ~np.isfinite(values)
             values[gaps] = 0.0
-            totals, sums = weights @ ~gaps, weights @ values
+            (totals, squares), sums = np.array([weights, weights**2]) @ ~gaps, weights @ values
         means = ratio(sums, totals)
         values -= means
         if gaps is not None:
             values[gaps] = 0.0
-        return totals, means, weights @ np.square(values, out=values)
+        return totals, means, weights @ np.square(values, out=values), squares
 
 
-def _count_levels(table: Table, column: Column, rows: RowChoice, labels: Ints) -> LevelCounts | None:
+def _count_levels(
+    table: Table, column: Column, rows: RowChoice, labels: Ints, weights: Floats, k: int
+) -> LevelCounts | None:
     codes, names = table.levels(column.name, rows)
     if column.kind == "date" and column.role != "used":
         months, positions = np.unique(np.array(names, dtype=MONTH), return_inverse=True)
@@ -176,10 +186,8 @@ def _count_levels(table: Table, column: Column, rows: RowChoice, labels: Ints) -
     if len(names) > MAX_LEVELS:
         return None
     known = (codes >= 0) & (labels >= 0)
-    counts = np.bincount(labels[known] * len(names) + codes[known])
-    return Counter(
-        {
-            (pair // len(names), names[pair % len(names)]): int(counts[pair])
-            for pair in np.flatnonzero(counts).tolist()
-        }
+    pairs, weights = codes[known] * k + labels[known], weights[known]
+    sums = np.array(
+        [np.bincount(pairs, terms, len(names) * k) for terms in (None, weights, weights**2)], float
     )
+    return dict(zip(names, sums.reshape(3, len(names), k).swapaxes(0, 1), strict=True))

@@ -1,15 +1,17 @@
 """Every decision that was made about the input, each with its override."""
 
 import re
+import shlex
 from collections import defaultdict
 from typing import NamedTuple
 
 from whichk._errors import listed
 from whichk._report.evidence import Evidence
-from whichk._report.sentences import ask_for, lead_curve, option
-from whichk._report.wording import counted, name, printable, row_list
+from whichk._report.sentences import ask_for, labels_command, lead_curve, option
+from whichk._report.wording import counted, name, printable, row_list, whole
 
 LISTED_ROWS, MANY_COLUMNS = 4, 20
+USABLE_LEVELS = 60  # a category with more is not worth its one-hot columns
 
 
 class Entry(NamedTuple):
@@ -27,6 +29,7 @@ def decisions(evidence: Evidence, max_names: int) -> list[Entry]:
         Entry("Rows", _rows(evidence)),
         Entry("Sample", _sample(evidence)),
         Entry("Notes", _notes(evidence)),
+        Entry("To label", [labels_command(evidence, evidence.segments.k)] if evidence.segments else []),
     ]
     return [entry for entry in entries if entry.lines]
 
@@ -41,7 +44,7 @@ def _notes(evidence: Evidence) -> list[str]:
 def _grouped(pairs: list[tuple[str, str]], max_names: int) -> list[str]:
     groups = defaultdict(list)
     for column, treatment in pairs:
-        groups[printable(treatment)].append(name(column) or "unnamed")
+        groups[printable(treatment)].append(whole(column) or "unnamed")
     lines = [
         listed(names, max_names)
         + (f" ({_plural(treatment) if names[1:] else treatment})" if treatment else "")
@@ -62,21 +65,32 @@ def _used(evidence: Evidence, max_names: int) -> list[str]:
         (column.name, column.transform) for column in evidence.columns if column.used
     ]
     hint = f"Leave one out with {option(evidence, '--ignore NAME', 'ignore=[NAME]')}."
+    hints = [hint] * (len(used) > 1 and not evidence.is_projected)
     transforms = {transform for _, transform in used}
     if len(used) == len(evidence.columns) > MANY_COLUMNS and len(transforms - {"left out as redundant"}) == 1:
-        return [f"all {len(used):,} columns, from {name(used[0][0])} to {name(used[-1][0])}", hint]
+        return [f"all {len(used):,} columns, from {name(used[0][0])} to {name(used[-1][0])}", *hints]
     if "left out as noise" in transforms:
-        hint += f" {option(evidence, '--scale', 'scale=True')} keeps the noise."
+        hints.append(f"{option(evidence, '--scale', 'scale=True')} keeps the noise.")
     if transforms == {"standardised"}:  # the view says so
         used = [(column, "") for column, _ in used]
-    return _grouped(used, max_names) + [hint] * (len(used) > 1)
+    return _grouped(used, max_names) + hints
 
 
 def _set_aside(evidence: Evidence, max_names: int) -> list[str]:
     aside = [column for column in evidence.columns if not column.used]
     lines = _grouped([(column.name, column.reason or column.role) for column in aside], max_names)
-    if any(column.role not in ("ignored", "weight") for column in aside):
-        lines.append(f"Add one with {option(evidence, '--use NAME', 'use=[NAME]')}.")
+    usable = [
+        table.column.name
+        for table in evidence.grouping.cross_tables
+        if table.column.role == "date"
+        or (table.column.role == "category" and len(table.levels) <= USABLE_LEVELS)
+    ]
+    if usable:
+        use = option(evidence, f"--use {shlex.quote(usable[0])}", f"use=[{usable[0]!r}]")
+        such = "one as in " * (len(usable) > 1)
+        lines.append(
+            f"To cluster on {listed(map(name, usable), 5, last='or')} too, add {such}{printable(use)}"
+        )
     return lines
 
 
@@ -104,7 +118,7 @@ def _rows(evidence: Evidence) -> list[str]:
         if total:
             examples = f": {row_list(first, evidence, LISTED_ROWS, total)}" if first else ""
             lines.append(f"{total:,} {kind}{examples}")
-    return lines + ["Each cluster's share and medians count the weights."] * evidence.weighted
+    return lines + ["Shares, medians, rates and means count the weights."] * evidence.weighted
 
 
 def _sample(evidence: Evidence) -> list[str]:
@@ -115,8 +129,6 @@ def _sample(evidence: Evidence) -> list[str]:
             f"{sampling.smallest_cluster:,} rows or more. "
             f"Change it with {option(evidence, '--sample N', 'sample=N')}."
         )
-        if evidence.segments:
-            lines.append("The segments' sizes count those rows only.")
     if drawn := evidence.described.profile.from_rows:
-        lines.append(f"The medians come from {drawn:,} rows.")
+        lines.append(f"Medians, and shares in columns of numbers, come from {drawn:,} rows.")
     return lines

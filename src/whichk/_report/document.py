@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from whichk._decision import Curve
-from whichk._report import sentences
-from whichk._report.evidence import Cluster, Evidence, Grouping, Leaning, Row, SomeRows, Source
+from whichk._report import names, sentences
+from whichk._report.evidence import Cluster, Evidence, Grouping, Outcome, Row, SomeRows, Source, Trait
+
+MAX_LINES, MAX_LEVELS = 6, 12  # the second, of a column that was not asked for as an outcome
 
 
 def as_dict(evidence: Evidence) -> dict[str, Any]:
@@ -34,7 +36,7 @@ def as_dict(evidence: Evidence) -> dict[str, Any]:
             "transforms": {column.name: column.transform for column in columns if column.transform},
             "units": {column.name: column.unit for column in columns if column.unit},
         },
-        "clusters": cluster_dicts(evidence.grouping),
+        "clusters": cluster_dicts(evidence.grouping, evidence),
         "apart": evidence.apart,
         "overlaps": evidence.overlaps,
         "borders": [
@@ -47,42 +49,60 @@ def as_dict(evidence: Evidence) -> dict[str, Any]:
         ],
         "agreement": _agreement(evidence.grouping),
         "segmentation": segments
-        and {"k": segments.k, "segments": cluster_dicts(segments), "agreement": _agreement(segments)},
+        and {
+            "k": segments.k,
+            "segments": cluster_dicts(segments, evidence),
+            "agreement": _agreement(segments),
+        },
         "criteria": {
             name: _curve(curve, evidence.sources.get(name)) for name, curve in evidence.criteria.items()
         },
         "notes": evidence.notes,
-        "command": evidence.command,
+        "command": evidence.commands.given,
     }
     return dict(_strict(document))
 
 
-def cluster_dicts(grouping: Grouping) -> list[dict[str, Any]]:
-    return list(_strict([_cluster(cluster, grouping) for cluster in grouping.clusters]))
+def cluster_dicts(grouping: Grouping, evidence: Evidence) -> list[dict[str, Any]]:
+    return list(_strict([_cluster(cluster, grouping, evidence) for cluster in grouping.clusters]))
 
 
-def _cluster(cluster: Cluster, grouping: Grouping) -> dict[str, Any]:
+def _cluster(cluster: Cluster, grouping: Grouping, evidence: Evidence) -> dict[str, Any]:
     profile, number = grouping.profile, cluster.number
-    names = [column.name for column in profile.columns]
+    columns = [column.name for column in profile.columns]
     return {
         "cluster": number,
+        "name": cluster.name,
+        "sentence": sentences.slide_sentence(cluster, evidence),
         "size": cluster.rows,
         "share": cluster.share,
+        "differences": [_difference(line) for line in names.lines(cluster, MAX_LINES)],
         "traits": [
             {
                 "column": trait.column.name,
                 "kind": trait.kind,
-                "median": trait.median,
-                "quartiles": trait.quartiles,
-                "others": trait.others,
+                "median": medians.own,
+                "quartiles": medians.quartiles,
+                "others": medians.others,
             }
-            for trait in cluster.traits
+            for trait in cluster.large
+            if (medians := trait.medians)
+            and (trait.kind in ("middle", "spread") or medians.own != medians.others)
         ],
-        "mostly": [_leaning(leaning) for leaning in cluster.classes + cluster.leanings],
+        "mostly": [
+            {"column": trait.column.name, "value": trait.level, "share": share.own, "others": share.others}
+            for trait in cluster.classes + cluster.large
+            if trait.level and (share := trait.share)
+        ],
+        "outcomes": {
+            outcome.column.name: _outcome(outcome, number)
+            for outcome in grouping.outcomes
+            if outcome.effect or outcome.column.role == "outcome"
+        },
         "typical": [_row(row) for row in cluster.typical],
-        "median": dict(zip(names, profile.medians[number].tolist(), strict=True)),
-        "mean": dict(zip(names, profile.means[number].tolist(), strict=True)),
-        "sd": dict(zip(names, profile.spreads[number].tolist(), strict=True)),
+        "median": dict(zip(columns, profile.medians[number].tolist(), strict=True)),
+        "mean": dict(zip(columns, profile.means[number].tolist(), strict=True)),
+        "sd": dict(zip(columns, profile.spreads[number].tolist(), strict=True)),
         "counts": {
             table.column.name: {
                 level: count
@@ -94,13 +114,24 @@ def _cluster(cluster: Cluster, grouping: Grouping) -> dict[str, Any]:
     }
 
 
-def _leaning(leaning: Leaning) -> dict[str, Any]:
-    return {
-        "column": leaning.column.name,
-        "value": leaning.level,
-        "share": leaning.share,
-        "others": leaning.others,
+def _difference(line: names.Line) -> dict[str, Any]:
+    def told(trait: Trait) -> dict[str, Any]:
+        return {"column": trait.column.name, "kind": trait.kind, "value": trait.level or None}
+
+    trait = line.trait
+    return told(trait) | {"text": str(line), "slight": trait.is_slight, "alike": [*map(told, trait.alike)]}
+
+
+def _outcome(outcome: Outcome, cluster: int) -> dict[str, Any]:
+    levels = outcome.levels[: None if outcome.column.role == "outcome" else MAX_LEVELS]
+    figures = (each[cluster].tolist() for each in (outcome.means, outcome.lows, outcome.highs, outcome.lifts))
+    shares = {
+        level: {"mean": mean, "interval": [low, high], "lift": lift}
+        for level, mean, low, high, lift in zip(levels, *figures, strict=False)
     }
+    if not outcome.is_single:
+        return {"shares": shares}
+    return shares[levels[0]] | ({} if outcome.is_plain else {"value": levels[0], "shares": shares})
 
 
 def _row(row: Row) -> dict[str, Any]:
@@ -115,7 +146,7 @@ def _agreement(grouping: Grouping) -> dict[str, Any]:
     return {
         table.column.name: {"adjusted_rand": table.adjusted_rand, "purity": table.purity}
         for table in grouping.cross_tables
-        if not table.column.used
+        if table.column.role not in ("used", "outcome")
     }
 
 

@@ -6,6 +6,9 @@ from typing import Literal, NamedTuple, Protocol
 from whichk._arrays import Floats, Ints
 from whichk._decision import Border, Curve, DensityMap, Transform, Verdict
 
+PARTLY_MATCHED = 0.3  # an adjusted Rand index: with two equal classes, about 77% of rows
+BORDERLINE, FIRM = 0.25, 0.5  # of firmness: a quarter of the way in from a border, and half
+
 
 class Row(NamedTuple):
     """An input row, as its owner would look for it."""
@@ -21,30 +24,45 @@ class ColumnUse(NamedTuple):
     reason: str  # why it is set aside
     unit: str
     transform: Transform
+    question: str = ""  # its full wording, where the file gives one
+    answers: tuple[str, ...] = ()  # the words that the values 1 to n of a scale stand for
+    label: str = ""  # its name, short but unlike the others'
+    topic: str = ""  # the same in plain words, without the unit
 
     @property
     def used(self) -> bool:
         return self.role == "used"
 
 
-class Trait(NamedTuple):
-    """A column of numbers in which a cluster differs much from the other rows."""
+TraitKind = Literal["high", "low", "middle", "spread"]
 
-    column: ColumnUse
-    kind: Literal["high", "low", "middle", "spread"]
-    median: float
-    quartiles: tuple[float, float]
-    others: float  # the median of the other rows
+
+class Medians(NamedTuple):
+    own: float
+    others: float
+    quartiles: tuple[float, float]  # the cluster's
     usual: tuple[float, float]  # the 5th and 95th percentiles of all rows
 
 
-class Leaning(NamedTuple):
-    """The value of a category that most of a cluster's rows have."""
+class Share(NamedTuple):
+    """Of the rows that have a trait's level or, for numbers, are above the cut (if high) or not (if low)."""
+
+    own: float
+    others: float
+    cut: float | None = None
+
+
+class Trait(NamedTuple):
+    """A way in which a cluster differs from the other clusters' rows. It is told as a share if it has one."""
 
     column: ColumnUse
-    level: str
-    share: float
-    others: float  # its share among the other rows
+    kind: TraitKind  # a level is high, unless it is the no of a yes/no column
+    level: str = ""
+    is_flag: bool = False  # the column is yes/no
+    is_slight: bool = False
+    medians: Medians | None = None
+    share: Share | None = None
+    alike: tuple["Trait", ...] = ()  # other columns that say the same thing, without their figures
 
 
 @dataclass(frozen=True)
@@ -52,9 +70,12 @@ class Cluster:
     number: int
     rows: int
     share: float
-    traits: tuple[Trait, ...]  # the strongest first, as are the leanings
-    leanings: tuple[Leaning, ...]
-    classes: tuple[Leaning, ...]  # its commonest value in each class column, however rare
+    traits: tuple[
+        Trait, ...
+    ]  # one for each idea in the used columns: what it most does, and then by strength
+    large: tuple[Trait, ...]  # column by column, whether used or not, the strongest first
+    classes: tuple[Trait, ...]  # its commonest value in each class column, however rare
+    name: str = ""
     typical: tuple[Row, ...] = ()
 
 
@@ -67,9 +88,10 @@ class Profile:
     spreads: Floats
     quartiles: Floats  # clusters × columns × 3
     ranks: Floats  # the chance that a row of the cluster is above one of the others; ties count half
-    overall: Floats  # columns × 5: the 5th, 25th, 50th, 75th and 95th percentiles of all rows
+    overall: Floats  # columns × 5: the 5th, 25th, 50th, 75th and 95th percentiles of all the clusters' rows
+    nonzero: Floats  # the share above 0, with a last row for all clusters; NaN where a value is negative
     telling: Ints  # the used columns, those that differ most between clusters first
-    from_rows: int | None  # how many rows gave the quartiles and ranks; None if all did
+    from_rows: int | None = None  # how many rows gave the quartiles and ranks; None if all did
 
     @property
     def medians(self) -> Floats:
@@ -80,9 +102,36 @@ class Profile:
 class CrossTable:
     column: ColumnUse
     levels: tuple[str, ...]
-    counts: Ints  # clusters × levels
+    counts: Ints  # clusters × levels, as are the next two
+    weights: Floats
+    squared_weights: Floats
+    yes: int | None  # among the levels of a yes/no column
     purity: float  # the share of rows that have their cluster's commonest value
     adjusted_rand: float
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A column that had no say in the clusters: its mean in each, or the rate of each of its values."""
+
+    column: ColumnUse
+    levels: tuple[str, ...]  # those that differ most first; [""] for a mean
+    means: Floats  # clusters × levels, as are the next three. NaN where undefined.
+    lows: Floats  # of the 95% interval
+    highs: Floats
+    lifts: Floats
+    overall: Floats  # by level
+    effect: float  # the share of its variance that lies between clusters; 0 unless they really differ
+    is_plain: bool  # the first level is a mean or a yes, so needs no naming
+
+    @property
+    def is_single(self) -> bool:
+        """The first level says it all. Of two values that are no yes and no, it is the rarer."""
+        return len(self.levels) <= 2
+
+    @property
+    def is_rate(self) -> bool:
+        return bool(self.levels[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,10 +141,35 @@ class Grouping:
     clusters: tuple[Cluster, ...]
     profile: Profile
     cross_tables: tuple[CrossTable, ...]
+    outcomes: tuple[Outcome, ...]  # those asked for, then classes, then the others by their effect
 
     @property
     def k(self) -> int:
         return len(self.clusters)
+
+    @property
+    def classes(self) -> list[CrossTable]:
+        """The class labels. One of two values that the clusters do not reproduce is a response, and no label."""
+        return [
+            table
+            for table in self.cross_tables
+            if table.column.role == "class"
+            and (len(table.levels) > 2 or table.adjusted_rand >= PARTLY_MATCHED)
+        ]
+
+    @property
+    def responses(self) -> list[Outcome]:
+        """What a reader wants first: the outcomes that were asked for, and columns that look like one."""
+        labels = [table.column for table in self.classes if table.yes is None]
+        return [o for o in self.outcomes if o.column.role in ("outcome", "class") and o.column not in labels]
+
+
+class Commands(NamedTuple):
+    """The command or call that was made; then, from a shell, the same without its outputs, and without k too."""
+
+    given: str
+    same_k: str = ""
+    any_k: str = ""
 
 
 class SomeRows(NamedTuple):
@@ -133,15 +207,15 @@ class Evidence:
     unmeasured: SomeRows
     sampling: Sampling | None
     grouping: Grouping
-    segments: Grouping | None  # where k is 1; of the sampled rows
+    segments: Grouping | None  # where k is 1
     borders: tuple[Border, ...]  # the weakest first
     criteria: dict[str, Curve]
     sources: dict[str, Source]
     columns: tuple[ColumnUse, ...]
     row_names: ColumnUse | None
     notes: tuple[str, ...]
-    command: str
-    from_shell: bool  # and not from Python
+    is_projected: bool  # the columns are directions in a sparse matrix, and not the user's
+    commands: Commands
 
     @property
     def labelled(self) -> int:
@@ -188,6 +262,7 @@ class Neighbour:
     """The sampled rows at another k."""
 
     listed: tuple[Cluster, ...]  # all of a few clusters; of many, the largest that differ from the answer's
+    responses: list[Outcome]  # of those, in their order
     labels: Ints  # of the scatter's rows
     shared: Ints  # its clusters × those of `Evidence.described`: rows in both
     origins: tuple[tuple[int, ...], ...]  # for each cluster, those of the answer that it mainly draws on
@@ -201,11 +276,18 @@ class Splits:
     partial: bool  # clusters that never change are left out
 
 
-class OddRow(NamedTuple):
+class Member(NamedTuple):
     row: Row
     label: int
     firmness: float
-    values: tuple[tuple[ColumnUse, float], ...]  # a few, the most remarkable first
+    second: int  # the cluster that comes next; -1 if there is none
+    values: tuple[tuple[ColumnUse, float], ...] = ()  # a few, the most remarkable first
+
+
+class Borderline(NamedTuple):
+    total: int
+    among: int  # the rows in clusters whose firmness is at hand
+    least_firm: list[Member]
 
 
 class PictureData(Protocol):
@@ -230,7 +312,11 @@ class PictureData(Protocol):
         """Of the scatter's rows."""
 
     @property
-    def outliers(self) -> list[OddRow]: ...
+    def outliers(self) -> list[Member]: ...
 
     @property
-    def borderline(self) -> list[OddRow]: ...
+    def borderline(self) -> Borderline: ...
+
+    @property
+    def members(self) -> list[Member]:
+        """A bounded number of the rows, if they have names."""

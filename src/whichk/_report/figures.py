@@ -2,7 +2,7 @@
 
 import io
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -62,7 +62,7 @@ def draw(
     if panel is None:
         raise DataError("There are no columns to show in a heat map: only distances were given.")
     ax = ax or NotebookFigure(PANEL_INCHES, layout="constrained").add_subplot()
-    _draw_panel(panel, ax)
+    _draw_panel(panel, ax, gallery.names() if isinstance(panel, HeatMap) else panel.names)
     figure = ax.get_figure(root=True)
     assert figure is not None
     return figure
@@ -84,12 +84,28 @@ def _overview(gallery: Gallery) -> Figure:
         panels += [gallery.silhouettes()] * (len(panels) % 2)
     across = min(len(panels), 2)
     down = len(panels) // across
-    figure = NotebookFigure((PANEL_INCHES[0] * across, PANEL_INCHES[1] * down + 0.6))
+    figure = NotebookFigure(
+        (PANEL_INCHES[0] * across, PANEL_INCHES[1] * down + 0.6 + 0.07 * len(gallery.names()))
+    )
     figure.set_layout_engine("constrained", w_pad=0.15, h_pad=0.12)
     figure.suptitle(sentences.headline(evidence), x=0.01, ha="left", weight="bold", **_type(14, INK))
     for position, panel in enumerate(panels):
         _draw_panel(panel, figure.add_subplot(down, across, position + 1))
+    if names := gallery.names():
+        _legend(names, figure, loc="outside lower center", ncols=min(len(names), across + 1))
     return figure
+
+
+def _legend(keys: Sequence[Key], host: Figure | Axes, **place: Any) -> None:
+    tight: dict[str, Any] = {
+        "borderaxespad": 0.2,
+        "columnspacing": 1.0,
+        "handletextpad": 0.3,
+        "frameon": False,
+    }
+    legend = host.legend(list(_handles(keys)), [key.text for key in keys], **place, **tight)
+    for text in legend.get_texts():
+        text.set(**_type(8 if isinstance(host, Axes) else 10, INK))
 
 
 @cache
@@ -102,14 +118,20 @@ def _type(size: float, colour: str = MUTED) -> dict[str, Any]:
     return {"size": size, "color": colour, "family": _families(), "parse_math": False, "usetex": False}
 
 
-def _draw_panel(panel: Chart | HeatMap, ax: Axes) -> None:
+def _draw_panel(panel: Chart | HeatMap, ax: Axes, names: Sequence[Key] = ()) -> None:
     if isinstance(panel, HeatMap):
         _draw_heat_map(panel, ax)
     else:
         _draw_chart(panel, ax)
-    if panel.caption:
+    if panel.caption or names:
         inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
-        caption = textwrap.fill(panel.caption, max(30, int(16 * inches)))
+        listing = ";  ".join(
+            key.text.replace(" ", "\xa0") for key in names
+        )  # so that lines break between names
+        caption = "\n".join(
+            textwrap.fill(said, max(30, int(16 * inches))) for said in (listing, panel.caption) if said
+        )
+        caption = caption.replace("\xa0", " ")
         ax.annotate(
             caption, (0, 0), (0, -5), ("axes fraction", ax.xaxis.label), "offset points", va="top", **_type(8)
         )
@@ -127,14 +149,7 @@ def _draw_chart(chart: Chart, ax: Axes) -> None:
     ax.grid(True, axis="y", color=RULE, linewidth=0.6)
     ax.set_axisbelow(True)
     if chart.keys:
-        above: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": len(chart.keys)}
-        tight: dict[str, Any] = {
-            "borderaxespad": 0.2,
-            "columnspacing": 0.8,
-            "handletextpad": 0.3,
-            "frameon": False,
-        }
-        ax.legend(list(_handles(chart.keys)), [key.text for key in chart.keys], fontsize=8, **above, **tight)
+        _legend(chart.keys, ax, loc="lower right", bbox_to_anchor=(1, 1), ncols=len(chart.keys))
 
 
 def _set_axis(axis: Axis, ax: Axes, which: str) -> None:

@@ -1,46 +1,66 @@
 """The one-file report and its compact form for notebooks. The limits here keep any page under 2 MB."""
 
-from dataclasses import replace
+import re
+from base64 import b64encode
 from functools import cache
+from hashlib import sha256
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from whichk import __version__
-from whichk._report import sentences, svg, wording
-from whichk._report.charts.colours import heat
+from whichk._errors import listed
+from whichk._report import names, sentences, svg, wording
 from whichk._report.charts.gallery import Gallery
 from whichk._report.charts.heat_map import heat_map
 from whichk._report.charts.marks import Chart, Tag
 from whichk._report.decisions import decisions
-from whichk._report.evidence import CrossTable, Evidence, PictureData, Trait
+from whichk._report.evidence import BORDERLINE, Evidence, Member, Outcome, PictureData, Trait
 
+MAX_BYTES = 1_950_000
 ROOMY_CLUSTERS, MAX_CARDS = 12, 150
 HEAT_COLUMNS = 20
 CURVE_POINTS = 5_000
-CROSS_TABLES, CROSS_LEVELS, CROSS_CLUSTERS = 8, 12, 60
+MAX_OUTCOMES, OUTCOME_LEVELS, OUTCOME_CLUSTERS = 12, 8, 30
 MAX_NAMES = 500
+ROW_BYTES, LIST_BYTES = 44, 900  # of markup, at most, round a member's name and round a cluster's members
+MEMBERS_PLACE = "<!--members-->"
 
 
 def report(evidence: Evidence, pictures: PictureData) -> str:
     gallery, grouping = Gallery(evidence, pictures), evidence.described
-    aside = [table for table in grouping.cross_tables if not table.column.used and grouping.k > 1]
-    aside.sort(key=lambda table: (table.column.role != "class", -table.adjusted_rand))
-    return _render(
+    first, outcomes = grouping.responses, grouping.outcomes if grouping.k > 1 else grouping.responses
+    script = _environment().get_template("search.js").render()
+    page = _render(
         "report.html",
         gallery,
         pictures=pictures,
-        longest_name=max((len(wording.name(c.name)) for c in evidence.columns if c.used), default=0),
         heat_map=heat_map(evidence, HEAT_COLUMNS, MAX_CARDS) if grouping.k > 1 else None,
         charts=_evidence_charts(gallery),
         curves=_other_curves(gallery),
-        cross_tables=[_narrowed(table) for table in aside[:CROSS_TABLES]],
-        ignored=[
-            j for j, column in enumerate(grouping.profile.columns) if not column.used and grouping.k > 1
-        ][:CROSS_LEVELS],
+        outcomes=first + [one for one in outcomes if one.effect and one not in first],
+        unrelated=[one.column.label for one in outcomes if not one.effect and one not in first],
         decisions=decisions(evidence, MAX_NAMES),
+        script=Markup(script),
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
     )
+    room = MAX_BYTES - len(page.encode()) - LIST_BYTES * grouping.k
+    return page.replace(
+        MEMBERS_PLACE, _render("members.html", gallery, members=_fitting(pictures.members, room))
+    )
+
+
+def _fitting(members: list[Member], room: int) -> dict[int, list[Member]]:
+    """The first rows that there is room for, by cluster."""
+    sizes = accumulate(ROW_BYTES + len(escape(wording.whole(each.row.name)).encode()) for each in members)
+    by_cluster: dict[int, list[Member]] = {}
+    for member, size in zip(members, sizes, strict=True):
+        if size <= room:
+            by_cluster.setdefault(member.label, []).append(member)
+    return dict(sorted(by_cluster.items(), key=lambda item: (item[0] < 0, item[0])))
 
 
 def notebook_card(evidence: Evidence, pictures: PictureData) -> str:
@@ -69,22 +89,31 @@ def _other_curves(gallery: Gallery) -> list[Chart]:
     return charts
 
 
-def _narrowed(table: CrossTable) -> CrossTable:
-    """The commonest values, in their own order, and then all others together."""
-    if len(table.levels) <= CROSS_LEVELS:
-        return table
-    kept = np.sort(np.argsort(-table.counts.sum(axis=0), kind="stable")[: CROSS_LEVELS - 1])
-    levels = (*(table.levels[j] for j in kept), f"{len(table.levels) - len(kept)} others")
-    counts = np.column_stack([table.counts[:, kept], np.delete(table.counts, kept, axis=1).sum(axis=1)])
-    return replace(table, levels=levels, counts=counts)
+def _trait_bar(trait: Trait) -> list[float]:
+    """The ends of the bar and the place of the tick, in percent: shares, or quartiles and the others' median."""
+    if trait.share or not trait.medians:
+        return _in_percent([0, *(trait.share or (0, 0))[:2]], [1])
+    return _in_percent([*trait.medians.quartiles, trait.medians.others], [*trait.medians.usual])
 
 
-def _range_bar(trait: Trait) -> tuple[float, float, float]:
-    """The cluster's quartiles and the other rows' median, in percent of the column's usual range."""
-    marked = (*trait.quartiles, trait.others)
-    low, high = min(*marked, trait.usual[0]), max(*marked, trait.usual[1])
-    start, end, others = (round(100 * (value - low) / (high - low or 1), 1) for value in marked)
-    return start, end, others
+def _outcome_bar(outcome: Outcome, cluster: int) -> list[float]:
+    """The same for an interval and the overall figure. Rates start from 0."""
+    ends = [outcome.lows[cluster, 0], outcome.highs[cluster, 0], outcome.overall[0]]
+    return _in_percent(ends, [*outcome.lows[:, 0], *outcome.highs[:, 0], *[0] * outcome.is_rate])
+
+
+def _in_percent(marks: list[float], others: list[float]) -> list[float]:
+    known = [each for each in marks + others if np.isfinite(each)]
+    low, high = min(known, default=0), max(known, default=0)
+    return [round(100 * (mark - low) / (high - low or 1), 1) if np.isfinite(mark) else 0 for mark in marks]
+
+
+def _unbroken(text: str) -> Markup:
+    """A line may break between the words of a column's name, but not at the hyphens of an option."""
+    words = re.sub(
+        r"(?<=_)(?=[^\W_])|(?<=[a-z]{2})(?=[A-Z][a-z])|(?<=[a-z]\.)(?=[A-Z])", "<wbr>", escape(text)
+    )
+    return Markup(re.sub(r"(?<!\S)\S*-\S+", r'<span class="word">\g<0></span>', words))
 
 
 def _render(template: str, gallery: Gallery, **parts: Any) -> str:
@@ -97,6 +126,7 @@ def _render(template: str, gallery: Gallery, **parts: Any) -> str:
             gallery=gallery,
             grouping=evidence.described,
             kind=sentences.noun(evidence),
+            who=sentences.members(evidence),
             roomy=evidence.described.k <= ROOMY_CLUSTERS,
             **parts,
         )
@@ -112,18 +142,25 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    words = ("amount", "counted", "name", "number", "percent", "place", "printable", "row_list", "titled")
-    environment.filters |= {word: getattr(wording, word) for word in words}
+    words = ("counted", "name", "percent", "place", "printable", "row_list", "whole")
+    environment.filters |= {word: getattr(wording, word) for word in words} | {
+        "unbroken": _unbroken,
+        "listed": listed,
+    }
     environment.tests["tag"] = lambda mark: isinstance(mark, Tag)
     environment.globals |= {
         "say": sentences,
         "strokes": svg.strokes,
-        "heat": heat,
-        "range_bar": _range_bar,
+        "names": names,
+        "trait_bar": _trait_bar,
+        "outcome_bar": _outcome_bar,
         "version": __version__,
+        "BORDERLINE": BORDERLINE,
         "SIDE": svg.SIDE,
         "ROOMY_CLUSTERS": ROOMY_CLUSTERS,
         "MAX_CARDS": MAX_CARDS,
-        "CROSS_CLUSTERS": CROSS_CLUSTERS,
+        "MAX_OUTCOMES": MAX_OUTCOMES,
+        "OUTCOME_LEVELS": OUTCOME_LEVELS,
+        "OUTCOME_CLUSTERS": OUTCOME_CLUSTERS,
     }
     return environment

@@ -1,24 +1,41 @@
 """What is said about the answer, in the same words on a terminal and on a page."""
 
+import re
+import shlex
+from pathlib import PurePath
 from typing import NamedTuple
 
-from whichk._errors import listed
-from whichk._report.evidence import Cluster, CrossTable, Evidence, Leaning, Neighbour, OddRow, Trait
-from whichk._report.wording import amount, counted, name, percent, printable
+import numpy as np
 
-LISTED, FEW_PAIRS = 8, 3
+from whichk._errors import listed
+from whichk._preprocessing.vocabulary import words_of
+from whichk._report import names
+from whichk._report.evidence import (
+    BORDERLINE,
+    FIRM,
+    PARTLY_MATCHED,
+    Cluster,
+    CrossTable,
+    Evidence,
+    Member,
+    Neighbour,
+    Outcome,
+)
+from whichk._report.wording import amount, counted, name, percent, printable, shortened, whole
+
+LISTED = 8
 LIKELIEST, LEAST_STATED, MOST_STATED = 4, 0.01, 0.99
-NO_DIFFERENCE = "no large difference in any one column"
 # By adjusted Rand index. With two equal classes, these floors mean about 97%, 90%, 77% and 66% of rows.
-AGREEMENT = [(0.9, "match"), (0.65, "largely match"), (0.3, "partly match"), (0.1, "barely match")]
-TELLING_PURITY = 0.3  # below this index, a high purity only shows that one value is common
-CLASS_LIKE = 0.5  # from this index on, a plain category is reported as a class would be
-TRAIT_WORDS = {"high": "high", "low": "low", "middle": "mid-range", "spread": "widely spread"}
+AGREEMENT = [(0.9, "match"), (0.65, "largely match"), (PARTLY_MATCHED, "partly match"), (0.1, "barely match")]
+_MEMBERS = re.compile(
+    r"(cust(?:omer)?|client|member|user|patient|student|respondent|employee|player|account|household|product|store"
+    r"|shop|school|country|company|city)(?: ?(?:id|name|no|num|number|code))?"
+)
 
 
 def option(evidence: Evidence, shell: str, python: str) -> str:
     """An override, spelt for whichever front door was used."""
-    return shell if evidence.from_shell else python
+    return shell if evidence.commands.any_k else python
 
 
 def ask_for(evidence: Evidence, k: int | str) -> str:
@@ -27,6 +44,21 @@ def ask_for(evidence: Evidence, k: int | str) -> str:
 
 def noun(evidence: Evidence) -> str:
     return "segment" if evidence.segments else "cluster"
+
+
+def members(evidence: Evidence) -> str:
+    """What the rows are, if the column that names them says so: "customers", or else "rows"."""
+    found = evidence.row_names and _MEMBERS.fullmatch(" ".join(words_of(evidence.row_names.name)))
+    return re.sub("^cust$", "customer", re.sub("y$", "ie", found[1])) + "s" if found else "rows"
+
+
+def labels_command(evidence: Evidence, k: int) -> str:
+    """What writes the labels for this k, numbered as they are shown."""
+    given, same_k, any_k = evidence.commands
+    path = re.sub(r"[\W_]+", "-", f"labels {PurePath(evidence.name).stem} k{k}") + ".csv"
+    if not any_k:
+        return printable(f"{given}{f'.at({k})' * (k != evidence.k)}.to_labels({path!r})")
+    return printable(f"{same_k if k == evidence.k else f'{any_k} -k {k}'} --labels {shlex.quote(path)}")
 
 
 def _abstained(evidence: Evidence) -> bool:
@@ -50,7 +82,10 @@ def confidence(evidence: Evidence) -> str:
     if evidence.verdict == "close":
         fit = "fits" if len(others) == 1 else "fit"
         return f"close call: {listed(others)} also {fit}" if others else "close call"
-    return f"{evidence.verdict}; runner-up {others[0]}" if others else evidence.verdict
+    # Segments are described below, and their number has nothing to do with the runner-up.
+    return (
+        f"{evidence.verdict}; runner-up {others[0]}" if others and not evidence.segments else evidence.verdict
+    )
 
 
 def headline(evidence: Evidence) -> str:
@@ -58,25 +93,49 @@ def headline(evidence: Evidence) -> str:
     return f"{name(evidence.name, 60)}: {sentence}" if evidence.name else sentence[0].upper() + sentence[1:]
 
 
+def _ranking(evidence: Evidence) -> list[int]:
+    """The best k and the runner-up, whatever k was asked for; none where no other was tried."""
+    if evidence.probabilities and next(iter(evidence.probabilities)) != evidence.k:
+        return list(evidence.probabilities)[:2]
+    return [evidence.k, *evidence.alternatives[:1]] if evidence.probabilities or not evidence.asked else []
+
+
+def _chance(k: int, evidence: Evidence) -> str:
+    if not evidence.probabilities:
+        return ""
+    chance = evidence.probabilities.get(k, 0)
+    if not 0.05 < chance < 0.95:
+        return " (a better than 19 in 20 chance)" if chance > 0.5 else " (less than a 1 in 20 chance)"
+    tenths = round(10 * chance)
+    return f" (about {'an' if tenths == 8 else 'a'} {tenths} in 10 chance)"
+
+
 def meaning(evidence: Evidence) -> str:
-    """The verdict and the runner-up as a sentence."""
-    if evidence.asked:
-        return f"The rows were cut into {answer(evidence)} on request; this k was not tested."
-    others = evidence.alternatives
-    first = {
-        "clear": f"The evidence for k = {evidence.k} is clear",
-        "likely": f"The evidence favours k = {evidence.k}",
-        "close": f"The best answer is k = {evidence.k}, but it is a close call",
-    }[evidence.verdict]
-    return f"{first}; the runner-up is {others[0]}." if others else f"{first}."
+    """The verdict, and how probable it and the runner-up are, in plain words."""
+    k, rows = evidence.k, members(evidence)
+    ranked = [("one group" if n == 1 else f"{n} clusters") + _chance(n, evidence) for n in _ranking(evidence)]
+    if _abstained(evidence):
+        return f"The method chose no number, so the {rows} stay in one group; another may find some."
+    if evidence.asked or _ranking(evidence)[0] != k:
+        best = f" Left to themselves, they form {ranked[0]}." if ranked else " No other number was tried."
+        return f"The {rows} were cut into {counted(k, 'cluster')} on request.{best}"
+    verb = {"clear": "clearly form", "likely": "probably form", "close": "are best seen as"}[evidence.verdict]
+    said = f"The {rows} {verb} {ranked[0]}" + (
+        ", but it is a close call." if evidence.verdict == "close" else "."
+    )
+    if len(ranked) > 1 and (not evidence.segments or evidence.verdict == "close"):
+        said += f" The runner-up is {ranked[1]}."
+    return said
 
 
-def odds(evidence: Evidence) -> list[str]:
-    """The probability of each k worth a mention, and the levels."""
+def options(evidence: Evidence) -> list[str]:
+    """What can be done where there are no clusters, or two levels of them."""
     said = []
-    if likeliest := list(evidence.probabilities.items())[:LIKELIEST]:
-        each = (f"k = {k}: {percent(min(p, MOST_STATED))}" for k, p in likeliest if p >= LEAST_STATED)
-        said.append(f"Probability of {', '.join(each)}.")
+    if segments := evidence.segments:
+        said.append(
+            f"If you must split them, the best cut is into the {segments.k} segments below. These have no gaps "
+            "between them, so their number is a convenience and no finding."
+        )
     if evidence.levels:
         coarse, fine = evidence.levels
         other = coarse + fine - evidence.k
@@ -86,18 +145,22 @@ def odds(evidence: Evidence) -> list[str]:
     return said
 
 
+def odds(evidence: Evidence) -> list[str]:
+    likeliest = list(evidence.probabilities.items())[:LIKELIEST]
+    each = [f"k = {k}: {percent(min(p, MOST_STATED))}" for k, p in likeliest if p >= LEAST_STATED]
+    return [f"Probability of {', '.join(each)}."] if each else []
+
+
 def facts(evidence: Evidence) -> list[str]:
     used = sum(column.used for column in evidence.columns)
-    said = [counted(evidence.rows, "row")]
+    said = [f"{evidence.rows:,} {members(evidence)}"]
     said += [f"{used:,} of {counted(len(evidence.columns), 'column')} used"] * (used > 0)
     said += [counted(evidence.outliers.total, "outlier")] * (evidence.outliers.total > 0)
-    if evidence.sampling:
-        said.append(f"k chosen on {evidence.sampling.rows:,} rows")
-    return [*said, f"method: {name(evidence.method)}"]
+    return said
 
 
 def method(evidence: Evidence) -> str:
-    view = f"View: {printable(evidence.view)}."
+    view = f"Method: {name(evidence.method)}. View: {printable(evidence.view)}."
     if evidence.method != "auto" or lead_curve(evidence):
         return view
     return (
@@ -107,93 +170,125 @@ def method(evidence: Evidence) -> str:
 
 
 def rank_of(k: int, evidence: Evidence) -> str:
-    rank = "runner-up" if k in evidence.alternatives[:1] else ""
-    if k == evidence.described.k:
-        rank = "best cut" if evidence.segments else "answer"
+    ranks = dict(zip(_ranking(evidence), ("best", "runner-up"), strict=False))
+    rank = ranks.get(k, "as asked" if k == evidence.k else "")
     chance = evidence.probabilities.get(k, 0)
-    return ", ".join(
-        filter(None, [rank, percent(min(chance, MOST_STATED)) if chance >= LEAST_STATED else ""])
+    said = [rank, percent(min(chance, MOST_STATED)) if chance >= LEAST_STATED else ""]
+    return "best cut" if evidence.segments and k == evidence.segments.k else ", ".join(filter(None, said))
+
+
+def slide_sentence(cluster: Cluster, evidence: Evidence) -> str:
+    share = percent(cluster.share) + " by weight" * evidence.weighted
+    if cluster.share == 1:
+        return f"These are all the {members(evidence)} that fit a cluster."
+    return names.sentence(cluster, f"These {cluster.rows:,} {members(evidence)} ({share})")
+
+
+def odd_values(row: Member, limit: int | None = None) -> str:
+    return "; ".join(f"{column.label}: {amount(value, column)}" for column, value in row.values[:limit])
+
+
+def firmness(row: Member) -> str:
+    word = "borderline" if row.firmness < BORDERLINE else "fair" if row.firmness < FIRM else "firm"
+    return f"{word} {row.firmness // 0.01 / 100:.2f}"  # rounded down, so that the two agree
+
+
+def classes(cluster: Cluster, evidence: Evidence) -> list[str]:
+    labels = [table.column for table in evidence.described.classes if table.yes is None]
+    return [
+        f"{one.column.label} = {name(one.level)}: {percent(one.share.own)}"
+        for one in cluster.classes
+        if one.share and one.column in labels
+    ][:2]
+
+
+class Estimate(NamedTuple):
+    """One cluster's rate or mean."""
+
+    value: str
+    interval: str
+    lift: str
+
+
+def measure(outcome: Outcome, level: int = 0) -> str:
+    """What is averaged, as in "rate of plan = plus"."""
+    if not outcome.is_rate:
+        return f"average {outcome.column.label}"
+    return f"rate of {outcome.column.label}" + f" = {levels_of(outcome)[level]}" * (not outcome.is_plain)
+
+
+def levels_of(outcome: Outcome) -> list[str]:
+    return shortened(outcome.levels)
+
+
+def figure(outcome: Outcome, value: float) -> str:
+    if not outcome.is_rate:
+        if outcome.column.role == "date":
+            return f"{value:.1f}" if np.isfinite(value) else "-"
+        spread = np.nanmax(np.abs(outcome.means - outcome.overall), initial=0)
+        return amount(value, outcome.column._replace(answers=()), min(10 * spread, abs(value)) or np.inf)
+    return f"{100 * value:.2g}%" if 0 < value < 0.095 else percent(value) if value >= 0 else "-"
+
+
+def estimate(outcome: Outcome, cluster: int, level: int = 0) -> Estimate:
+    mean, low, high, lift = (
+        each[cluster, level] for each in (outcome.means, outcome.lows, outcome.highs, outcome.lifts)
+    )
+    return Estimate(
+        figure(outcome, mean),
+        f"{figure(outcome, low)} to {figure(outcome, high)}" if np.isfinite(low) else "",
+        f"{lift:.{2 if 0 < lift < 0.095 else 1}f}×" if np.isfinite(lift) else "",
     )
 
 
-def one_group(evidence: Evidence) -> list[str]:
-    """What k = 1 means, and what can be done all the same."""
-    said = []
-    if _abstained(evidence):
-        said.append("The method chose no k, so the rows stay in one group (k = 1); another may find some.")
-    elif evidence.k == 1 and not evidence.asked:
-        said.append("The rows form one group (k = 1): nothing clearly divides them.")
-    if segments := evidence.segments:
+def ranked(outcome: Outcome, level: int = 0) -> list[int]:
+    """The clusters from the highest rate or mean down; those that have none come last."""
+    return [*np.argsort(-outcome.means[:, level], kind="stable").tolist()]
+
+
+def findings(evidence: Evidence) -> list[str]:
+    """A sentence for each outcome that a reader wants first."""
+    grouping, said = evidence.described, []
+    for outcome in grouping.responses if grouping.k > 1 else ():
+        overall = figure(outcome, outcome.overall[0])
+        if not outcome.effect:
+            subject = measure(outcome) if outcome.is_single else f"mix of {outcome.column.label}"
+            said.append(f"The {subject} shows no clear difference between the {noun(evidence)}s.")
+            continue
+        top, bottom = int(np.nanargmax(outcome.means[:, 0])), int(np.nanargmin(outcome.means[:, 0]))
         said.append(
-            f"If you must split them, the best cut is into the {segments.k} segments below. "
-            f"Ask for {ask_for(evidence, segments.k)} to label the rows with them."
+            f"The {measure(outcome)} is highest in “{grouping.clusters[top].name}” "
+            f"({estimate(outcome, top).value}, against {overall} overall) and lowest in "
+            f"“{grouping.clusters[bottom].name}” ({estimate(outcome, bottom).value})."
         )
     return said
 
 
-class Difference(NamedTuple):
-    """As in "high income: 87 (54)"."""
-
-    word: str
-    subject: str
-    own: str
-    others: str = ""
-    trait: Trait | None = None
-
-    def __str__(self) -> str:
-        return f"{self.word} {self.subject}: {self.own}" + (f" ({self.others})" if self.others else "")
-
-
-def _of_trait(trait: Trait) -> Difference:
-    column, (low, high) = trait.column, trait.quartiles
-    if trait.kind in ("high", "low"):
-        gap = abs(trait.median - trait.others)
-        own, others = amount(trait.median, column, gap), amount(trait.others, column, gap)
-    else:
-        own, others = " to ".join(dict.fromkeys(amount(end, column, high - low) for end in (low, high))), ""
-    return Difference(TRAIT_WORDS[trait.kind], name(column.name), own, others, trait)
-
-
-def _of_leaning(leaning: Leaning) -> Difference:
-    word = "always" if leaning.share == 1 else "mostly" if leaning.share > 0.5 else "often"
-    subject = f"{name(leaning.column.name)} = {name(leaning.level)}"
-    return Difference(word, subject, percent(leaning.share), percent(leaning.others))
-
-
-def differences(cluster: Cluster, limit: int) -> list[Difference]:
-    """What sets a cluster apart. A long list keeps a place for a category."""
-    traits = cluster.traits[: limit - min(len(cluster.leanings), limit // 3)]
-    return [*map(_of_trait, traits), *map(_of_leaning, cluster.leanings)][:limit]
-
-
-def odd_values(row: OddRow, limit: int | None = None) -> str:
-    return "; ".join(f"{name(column.name)}: {amount(value, column)}" for column, value in row.values[:limit])
-
-
-def classes(cluster: Cluster) -> list[str]:
-    return [
-        f"{name(one.column.name)} = {name(one.level)}: {percent(one.share)}" for one in cluster.classes[:2]
-    ]
+def distinctness(evidence: Evidence) -> list[str]:
+    """What `separation` says, without the clusters' numbers."""
+    if (apart := evidence.apart) is None or evidence.k == 1:
+        return []
+    if not evidence.overlaps:
+        return ["The two clusters stand apart." if evidence.k == 2 else "Every cluster stands apart."]
+    near = f"{members(evidence)} near a border could go either way."
+    if not apart:
+        return [f"The clusters overlap, so {near}"]
+    if len(apart) > 1:
+        return [f"{len(apart)} clusters stand apart; the other {evidence.k - len(apart)} overlap, so {near}"]
+    return [f"“{evidence.grouping.clusters[apart[0]].name}” stands apart; the others overlap, so {near}"]
 
 
 def separation(evidence: Evidence) -> list[str]:
-    """Which clusters stand apart, which overlap, and whether k-means would find them."""
-    said, apart, overlaps = [], evidence.apart, evidence.overlaps
-    if apart is not None and evidence.k > 1:
-        if not overlaps:
-            said.append("The two clusters stand apart." if evidence.k == 2 else "Every cluster stands apart.")
-        elif len(apart) == 1:
-            said.append(f"Cluster {apart[0]} stands apart.")
-        elif apart:
-            said.append(f"Clusters {listed(apart, LISTED)} stand apart.")
-        if len(overlaps) == 1:
-            said.append(f"Clusters {listed(overlaps[0])} overlap.")
-        elif 1 < len(overlaps) <= FEW_PAIRS:
-            said.append(
-                f"Clusters {listed(overlaps[0])} overlap, as do {'; '.join(map(listed, overlaps[1:]))}."
-            )
-        elif overlaps:
-            said.append(_overlapping(overlaps))
+    """Which clusters overlap, and whether k-means would find them."""
+    said, partners = [], dict[int, list[int]]()
+    for first, second in evidence.overlaps[:LISTED]:
+        partners.setdefault(first, []).append(second)
+    if partners:
+        pairs = "; ".join(f"{first} overlaps {listed(others)}" for first, others in partners.items())
+        more = len(evidence.overlaps) - LISTED
+        said.append(
+            f"Cluster {pairs}" + (f"; and so on for {counted(more, 'more pair')}." if more > 0 else ".")
+        )
     if evidence.round is not None and evidence.k > 1:
         said.append(
             f"k-means with k = {evidence.k} would find the same clusters."
@@ -203,42 +298,35 @@ def separation(evidence: Evidence) -> list[str]:
     return said
 
 
-def _overlapping(pairs: list[tuple[int, int]]) -> str:
-    partners: dict[int, list[int]] = {}
-    for first, second in pairs[:LISTED]:
-        partners.setdefault(first, []).append(second)
-    said = "; ".join(f"{first} overlaps {listed(others)}" for first, others in partners.items())
-    more = len(pairs) - LISTED
-    return f"Cluster {said}" + (f"; and so on for {counted(more, 'more pair')}." if more > 0 else ".")
-
-
 def standing(cluster: int, evidence: Evidence) -> str:
-    others = [a + b - cluster for a, b in evidence.overlaps if cluster in (a, b)]
-    return f"Overlaps cluster{'s' * (len(others) > 1)} {listed(others, LISTED)}" if others else "Stands apart"
-
-
-def rand_index(table: CrossTable) -> str:
-    return f"{table.adjusted_rand:z.2f}"
-
-
-def agreement(table: CrossTable, evidence: Evidence) -> str:
-    verb = next((words for floor, words in AGREEMENT if table.adjusted_rand >= floor), "do not match")
-    column, kind = name(table.column.name), noun(evidence)
-    said = f"The {kind}s {verb} the column {column}, which was not used"
-    if table.adjusted_rand >= TELLING_PURITY:
-        said += f": {percent(table.purity)} of rows have their {kind}'s commonest value"
-    return f"{said} (adjusted Rand index {rand_index(table)})."
+    clusters = evidence.grouping.clusters
+    others = [f"“{clusters[a + b - cluster].name}”" for a, b in evidence.overlaps if cluster in (a, b)]
+    return f"Overlaps {listed(others, 2)}" if others else "Stands apart"
 
 
 def agreements(evidence: Evidence) -> list[str]:
-    """With the class columns, and with the category that matches best, which may be a class by another name."""
-    grouping = evidence.described
-    aside = [table for table in grouping.cross_tables if not table.column.used and grouping.k > 1]
-    known = [table for table in aside if table.column.role == "class"]
-    best = max(aside, key=lambda table: table.adjusted_rand, default=None)
-    if best is not None and best.column.role != "class" and best.adjusted_rand >= CLASS_LIKE:
-        known.append(best)
-    return [agreement(table, evidence) for table in known[:3]]
+    said, kind = [], noun(evidence)
+    for table in _class_labels(evidence):
+        verb = next((words for floor, words in AGREEMENT if table.adjusted_rand >= floor), "do not match")
+        # Below this index, a high purity only shows that one value is common.
+        purity = f": {percent(table.purity)} of {members(evidence)} have their {kind}'s commonest value"
+        said.append(
+            f"The {kind}s {verb} {whole(table.column.name)}, a column that was not used"
+            f"{purity * (table.adjusted_rand >= PARTLY_MATCHED)}."
+        )
+    return said
+
+
+def statistics(evidence: Evidence) -> list[str]:
+    indices = [
+        f"The adjusted Rand index with {table.column.label} is {table.adjusted_rand:z.2f}."
+        for table in _class_labels(evidence)
+    ]
+    return odds(evidence) + separation(evidence) + indices
+
+
+def _class_labels(evidence: Evidence) -> list[CrossTable]:
+    return evidence.described.classes[:LISTED] if evidence.described.k > 1 else []
 
 
 def lead_curve(evidence: Evidence) -> str | None:
@@ -269,12 +357,11 @@ def vote(evidence: Evidence) -> str:
     return said + (" Most cannot answer 1, whatever the data." if evidence.k == 1 else "")
 
 
-def origin(neighbour: Neighbour, cluster: int, kind: str) -> str:
+def origin(neighbour: Neighbour, cluster: int, evidence: Evidence) -> str:
     """What a cluster at another k is, in terms of the answer's."""
-    sources, whole = neighbour.origins[cluster], neighbour.whole[cluster]
+    sources = [f"“{evidence.described.clusters[old].name}”" for old in neighbour.origins[cluster]]
     if not sources:
-        return "rows that were outliers"
-    if len(sources) == 1:
-        return f"{kind} {sources[0]}, as before" if whole else f"part of {kind} {sources[0]}"
-    named = f"{kind}s {listed(sources, 5)}"
-    return f"{named}, merged" if whole else f"drawn from {named}"
+        return f"Drawn from many {noun(evidence)}s, or from the outliers"
+    if neighbour.whole[cluster]:
+        return f"{listed(sources, 3)}{', merged' if sources[1:] else ', as before'}"
+    return f"{'Drawn from' if sources[1:] else 'Part of'} {listed(sources, 3)}"

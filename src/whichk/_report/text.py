@@ -9,15 +9,16 @@ from rich.text import Text
 
 from whichk._decision import Curve
 from whichk._errors import listed
-from whichk._report import sentences
+from whichk._report import names, sentences
 from whichk._report.decisions import decisions
-from whichk._report.evidence import Cluster, Evidence, Grouping
-from whichk._report.wording import name, number, percent, printable, row_list
+from whichk._report.evidence import Cluster, Evidence, Grouping, Outcome
+from whichk._report.wording import counted, name, number, percent, printable, row_list
 
 MAX_WIDTH = 100
 ROOMY_CLUSTERS = 10  # up to here each difference has a line of its own
 MAX_CLUSTERS = 120
 MAX_NAMES = 20
+OTHER_COLUMNS, MAX_LEVELS = 2, 4  # beside the outcomes, and of each
 CURVE_ROWS, BAR_WIDTH = 16, 30
 
 Line = tuple[str, Text | str]  # a head, and a body that wraps beside it
@@ -26,14 +27,12 @@ Line = tuple[str, Text | str]  # a head, and a body that wraps beside it
 def print_answer(evidence: Evidence, console: Console) -> None:
     width = min(console.width, MAX_WIDTH)
     blocks: list[list[Line]] = [
-        [
-            ("", Text(sentences.headline(evidence), "bold")),
-            *(("", line) for line in sentences.odds(evidence)),
-        ],
-        _paragraph(sentences.one_group(evidence)),
+        [("", Text(sentences.headline(evidence), "bold")), ("", sentences.meaning(evidence))],
+        _paragraph(sentences.options(evidence)),
         list(_clusters(evidence.described, evidence, width)) if evidence.described.k > 1 else [],
-        _paragraph(sentences.separation(evidence)),
-        _paragraph(sentences.agreements(evidence)),
+        _paragraph(sentences.distinctness(evidence) + sentences.agreements(evidence)),
+        *map(list, _outcomes(evidence)),
+        _paragraph(sentences.statistics(evidence)),
         list(_curve(evidence, "#" if console.options.ascii_only else "█")),
         list(_choices(evidence)),
         list(_decisions(evidence)),
@@ -75,7 +74,10 @@ def _clusters(grouping: Grouping, evidence: Evidence, width: int) -> Iterator[Li
     def head(label: object, count: str, share: str) -> str:
         return f"  {label:>{digits}}  {count:>{rows}}  {share:>5}  "
 
-    yield head("#", "rows", "share"), Text("what sets it apart: median (other rows)", "dim")
+    yield (
+        head("#", "rows", "share"),
+        Text("name, and what sets it apart: median or share (other rows)", "dim"),
+    )
     for cluster in shown:
         if roomy and cluster.number:
             yield "", ""
@@ -88,19 +90,54 @@ def _clusters(grouping: Grouping, evidence: Evidence, width: int) -> Iterator[Li
 
 
 def _description(cluster: Cluster, evidence: Evidence, roomy: bool, room: int) -> list[Text]:
-    phrases = [*map(str, sentences.differences(cluster, 4 if roomy else 2))] or [sentences.NO_DIFFERENCE]
-    extras = sentences.classes(cluster)
-    if cluster.typical and (roomy or evidence.row_names):
+    title, traits = Text(cluster.name, "bold"), names.lines(cluster, 4 if roomy else 2)
+    extras = sentences.classes(cluster, evidence)
+    if cluster.typical and evidence.row_names:
         extras.append(f"typical: {row_list(cluster.typical[: None if roomy else 1], evidence)}")
     if roomy:
-        return [*map(Text, phrases), *(Text(extra, "dim") for extra in extras)]
-    lines = [Text(phrases[0])]
-    for phrase in phrases[1:] + extras:
-        if lines[-1].cell_len + Text(f"; {phrase}").cell_len <= room:
+        said = [
+            text
+            for line in traits
+            for text in (Text(str(line)), Text(f"  {line.also}", "dim"))
+            if text.plain.strip()
+        ]
+        return [title, *(said or [Text(names.NO_DIFFERENCE)]), *(Text(extra, "dim") for extra in extras)]
+    lines = [title]
+    for phrase in [*map(str, traits), *extras]:
+        if len(lines) > 1 and lines[-1].cell_len + Text(f"; {phrase}").cell_len <= room:
             lines[-1].append(f"; {phrase}")
         else:
             lines.append(Text(phrase))
     return lines
+
+
+def _outcomes(evidence: Evidence) -> Iterator[Iterator[Line]]:
+    """A table for each outcome, and for the set-aside columns that differ most."""
+    grouping = evidence.described
+    others = [one for one in grouping.outcomes if one.effect and one.column.role not in ("outcome", "class")]
+    for outcome in grouping.responses + others[:OTHER_COLUMNS]:
+        shown = MAX_LEVELS if outcome.column.role == "outcome" and not outcome.is_single else 1
+        for level in range(min(shown, len(outcome.levels))):
+            yield _estimates(outcome, level, grouping, shown)
+    if more := [one.column.label for one in others[OTHER_COLUMNS:]]:
+        yield iter(_paragraph([f"The {sentences.noun(evidence)}s also differ in {listed(more, MAX_NAMES)}."]))
+
+
+def _estimates(outcome: Outcome, level: int, grouping: Grouping, shown: int) -> Iterator[Line]:
+    remarks = [f"{sentences.figure(outcome, outcome.overall[level])} overall"]
+    remarks += [f"one of {len(outcome.levels):,} values"] * (
+        not outcome.is_single and len(outcome.levels) > shown
+    )
+    remarks += ["no clear difference"] * (not outcome.effect and grouping.k > 1)
+    yield "", Text.assemble((f"The {sentences.measure(outcome, level)}", "bold"), f" ({'; '.join(remarks)})")
+    clusters = sentences.ranked(outcome, level)[:ROOMY_CLUSTERS]
+    rows = [("#", "rate" if outcome.is_rate else "mean", "95% interval", "lift")]
+    rows += [(str(c), *sentences.estimate(outcome, c, level)) for c in clusters]
+    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
+    for cells, title in zip(rows, ["", *(grouping.clusters[c].name for c in clusters)], strict=True):
+        yield "  " + "".join(f"{cell:>{width}}  " for cell, width in zip(cells, widths, strict=True)), title
+    if grouping.k > len(clusters):
+        yield "  ", f"and {counted(grouping.k - len(clusters), 'other')}, none higher"
 
 
 def _curve(evidence: Evidence, block: str) -> Iterator[Line]:

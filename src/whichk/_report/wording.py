@@ -1,13 +1,17 @@
 """Numbers, names and lists as a reader wants them. Users' text passes through `name` or `printable`."""
 
 import math
+import re
+from collections import Counter
 from collections.abc import Sequence
+from itertools import zip_longest
 from unicodedata import category
 
 from whichk._errors import listed
 from whichk._report.evidence import ColumnUse, Evidence, Row
 
-NAME_LENGTH = 40
+NAME_LENGTH, WHOLE_LENGTH = 40, 200
+OPENING = 14  # characters of a long name that stay, when what follows them is shared with another
 CURRENCIES = "$€£¥₹₩"
 BIDI_CONTROLS = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"  # they would reorder what follows
 
@@ -33,10 +37,39 @@ def name(text: str, length: int = NAME_LENGTH) -> str:
     return text if len(text) <= length else f"{text[: length - tail - 3]}...{text[-tail:]}"
 
 
-def titled(column: ColumnUse, length: int = NAME_LENGTH) -> str:
-    """The name with its unit, unless it holds that already."""
+def whole(text: str) -> str:
+    """As typed, unless it is a paragraph."""
+    return name(text, WHOLE_LENGTH)
+
+
+def shortened(texts: Sequence[str]) -> list[str]:
+    """A long one keeps the words in which it differs from the others. Those that would be equal stay whole."""
+    texts = [printable(text).strip() for text in texts]
+    ordered = ["", *sorted(set(texts)), ""]
+    short = {"": ""}
+    for before, text, after in zip(ordered, ordered[1:], ordered[2:], strict=False):
+        shared = max(_shared(text, other) for other in (before, after))
+        if len(text) > NAME_LENGTH and shared > NAME_LENGTH - OPENING:
+            start = re.sub(r"[^\W_]{1,12}$", "", text[:shared])
+            short[text] = _opening(text, OPENING) + _opening(text[len(start) :], NAME_LENGTH - OPENING)
+        else:
+            short[text] = _opening(text, NAME_LENGTH)
+    counts = Counter(short.values())
+    return [short[text] if counts[short[text]] == 1 else text for text in texts]
+
+
+def _shared(first: str, second: str) -> int:
+    return next((at for at, pair in enumerate(zip_longest(first, second)) if pair[0] != pair[1]), 0)
+
+
+def _opening(text: str, length: int) -> str:
+    return text if len(text) <= length else re.sub(r"[\W_]+[^\W_]{0,12}$", "", text[: length - 2]) + "..."
+
+
+def titled(column: ColumnUse) -> str:
+    """The short name with its unit, unless it holds that already."""
     has_unit = not column.unit or column.name.rstrip(")] ").endswith(column.unit)
-    return name(column.name, length) + ("" if has_unit else f" ({name(column.unit, 12)})")
+    return column.label + ("" if has_unit else f" ({name(column.unit, 12)})")
 
 
 def number(value: float, resolve: float = math.inf, *, zeros: bool = False) -> str:
@@ -55,7 +88,11 @@ def number(value: float, resolve: float = math.inf, *, zeros: bool = False) -> s
 
 
 def amount(value: float, column: ColumnUse, resolve: float = math.inf) -> str:
-    text, unit = number(value, resolve), name(column.unit, 12)
+    if column.answers and 1 <= value <= len(column.answers):
+        return " or ".join(
+            name(column.answers[at - 1]) for at in sorted({math.floor(value), math.ceil(value)})
+        )
+    text, unit = number(value, resolve), name(column.unit, 20)
     if not unit or not math.isfinite(value):
         return text
     if unit in CURRENCIES:

@@ -1,5 +1,6 @@
 """The charts that an answer has, by name."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,11 +11,11 @@ from whichk._errors import DataError, did_you_mean, listed
 from whichk._report import sentences
 from whichk._report.charts import rows, support
 from whichk._report.charts.colours import MUTED, cluster_colours, inherited_colours
-from whichk._report.charts.marks import Chart
+from whichk._report.charts.marks import Chart, Key
 from whichk._report.evidence import Evidence, PictureData
 
 KINDS = ("clusters", "valley", "silhouettes", "heatmap", "splits", "cores", "decision_graph", "criterion")
-MAX_VALLEYS = 3
+MAX_VALLEYS, MAX_NAMED = 3, 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,12 @@ class Gallery:
     @cached_property
     def colours_at(self) -> dict[int, list[str]]:
         return {k: inherited_colours(other, self.colours) for k, other in self.pictures.neighbours.items()}
+
+    def names(self, numbers: Iterable[int] | None = None) -> list[Key]:
+        """Of these clusters, or of all if they are few."""
+        clusters = self.evidence.described.clusters
+        every = range(len(clusters) if 1 < len(clusters) <= MAX_NAMED else 0)
+        return [Key(self.colours[c], f"{c}  {clusters[c].name}") for c in numbers or every]
 
     def named(self, kind: str, pair: tuple[int, int] | None = None) -> Chart:
         """Any kind but the heat map, which is a table and no chart."""
@@ -60,7 +67,9 @@ class Gallery:
 
     def clusters(self) -> Chart:
         scatter = self.pictures.scatter
-        return rows.clusters_chart(self.evidence, scatter, scatter.labels, self.colours)
+        return replace(
+            rows.clusters_chart(self.evidence, scatter, scatter.labels, self.colours), names=self.names()
+        )
 
     def clusters_at(self, k: int) -> Chart:
         labels = self.pictures.neighbours[k].labels
@@ -75,7 +84,10 @@ class Gallery:
             return replace(chart, caption="Clusters would show as humps with a deep valley between them.")
         for border in borders:
             if pair is None or {border.first, border.second} == set(pair):
-                return support.valley_chart(border, self.colours)
+                return replace(
+                    support.valley_chart(border, self.colours),
+                    names=self.names(sorted((border.first, border.second))),
+                )
         if not borders:
             raise DataError(
                 "No valley was measured: only the default method does so, and only along numeric columns."
@@ -86,16 +98,18 @@ class Gallery:
     def silhouettes(self) -> Chart:
         if self.evidence.described.k == 1:
             raise DataError("Silhouettes need two clusters or more. Ask for some, as with k=2.")
-        return support.silhouettes_chart(
+        chart = support.silhouettes_chart(
             self.pictures.silhouettes, self.colours, sentences.noun(self.evidence)
         )
+        return replace(chart, names=self.names())
 
     def splits(self) -> Chart:
         if not self.pictures.splits.flows:
             raise DataError(
                 "These rows cannot be cut into another number of clusters, so there are no splits."
             )
-        return support.splits_chart(self.pictures.splits, self.colours_at, self.evidence.described.k)
+        chart = support.splits_chart(self.pictures.splits, self.colours_at, self.evidence.described.k)
+        return replace(chart, names=self.names())
 
     def main_evidence(self) -> list[Chart]:
         """What the method that answered went by, the most telling first."""
@@ -103,7 +117,7 @@ class Gallery:
         charts = [self.named(lead)] if (lead := sentences.lead_curve(evidence)) else []
         if evidence.k > 1:
             charts += [
-                support.valley_chart(border, self.colours) for border in evidence.borders[:MAX_VALLEYS]
+                self.valley((border.first, border.second)) for border in evidence.borders[:MAX_VALLEYS]
             ]
         elif self.pictures.scatter.y is not None:
             charts.append(self.valley())

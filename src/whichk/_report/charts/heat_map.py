@@ -6,9 +6,10 @@ import numpy as np
 
 from whichk._arrays import Floats
 from whichk._report.charts.colours import MIDDLE, heat
-from whichk._report.evidence import Evidence
+from whichk._report.describe.categories import shares_of
+from whichk._report.evidence import ColumnUse, Evidence
 from whichk._report.sentences import noun
-from whichk._report.wording import name, number, percent, titled
+from whichk._report.wording import amount, name, percent, titled
 
 
 class Cell(NamedTuple):
@@ -19,6 +20,7 @@ class Cell(NamedTuple):
 class HeatMap(NamedTuple):
     columns: list[str]
     cells: list[list[Cell]]  # for each column: one for each cluster, then one for all rows
+    uses: list[ColumnUse]
     n_clusters: int
     noun: str
     caption: str
@@ -29,45 +31,52 @@ class HeatMap(NamedTuple):
         return sum(2 + max(3, *(len(cell.text) for cell in cells)) for cells in zip(*self.cells, strict=True))
 
 
+class _Row(NamedTuple):
+    title: str
+    column: ColumnUse
+    figures: Floats  # for each cluster, then for all
+    ranks: Floats
+    resolve: float | None = None  # of medians; None for shares
+
+    def cells(self, k: int) -> list[Cell]:
+        bare = self.column._replace(unit="")
+        texts = (
+            percent(each)
+            if self.resolve is None and each >= 0
+            else amount(each, bare, self.resolve or np.inf)
+            for each in (*self.figures[:k], self.figures[-1])
+        )
+        return [*map(Cell, texts, [*map(heat, self.ranks[:k]), MIDDLE])]
+
+
 def heat_map(evidence: Evidence, max_columns: int, max_clusters: int) -> HeatMap | None:
-    """Columns of numbers give medians, and the values of used categories give shares."""
+    """Numbers give medians; those that are mostly 0, and the values of used categories, give shares."""
     grouping = evidence.described
     profile, k = grouping.profile, min(grouping.k, max_clusters)
-    columns, cells = [], []
-    for j in profile.telling[:max_columns]:
-        medians, (_, low, overall, high, _) = profile.medians[:k, j], profile.overall[j]
-        resolve = high - low
-        own = [
-            Cell(number(m, resolve), heat(rank))
-            for m, rank in zip(medians, profile.ranks[:k, j], strict=True)
-        ]
-        columns.append(titled(profile.columns[j]))
-        cells.append([*own, Cell(number(overall, resolve), MIDDLE)])
-    n_numbers = len(columns)
-    levels: list[tuple[str, Floats, float]] = []
+    rows = []
+    for j in profile.telling:
+        column, (_, low, median, high, _) = profile.columns[j], profile.overall[j]
+        if 0 < profile.nonzero[-1, j] < 0.5:
+            rows.append(_Row(f"{column.label} above 0", column, profile.nonzero[:, j], profile.ranks[:, j]))
+        else:
+            medians = np.r_[profile.medians[:, j], median]
+            rows.append(_Row(titled(column), column, medians, profile.ranks[:, j], high - low))
     for table in grouping.cross_tables:
-        if table.column.used:
-            shares = table.counts / np.maximum(table.counts.sum(axis=1, keepdims=True), 1)
-            overalls = table.counts.sum(axis=0) / table.counts.sum()
-            titles = (f"{name(table.column.name, 20)} = {name(level, 16)}" for level in table.levels)
-            levels += zip(titles, shares.T, overalls, strict=True)
-    for title, shares, overall in sorted(levels, key=lambda level: -np.ptp(level[1]))[
-        : max_columns - n_numbers
-    ]:
-        leads = (shares[:k] - overall) / np.where(
-            shares[:k] > overall, max(1 - overall, 0.5), max(overall, 0.5)
-        )
-        own = [
-            Cell(percent(share), heat(0.5 + lead / 2)) for share, lead in zip(shares[:k], leads, strict=True)
-        ]
-        columns.append(title)
-        cells.append([*own, Cell(percent(overall), MIDDLE)])
-    if not columns:
+        (own, others), overall = shares_of(table), table.weights.sum(axis=0) / (table.weights.sum() or 1)
+        for j, level in enumerate(table.levels if table.column.used else ()):
+            if len(table.levels) != 2 or j == (1 if table.yes is None else table.yes):
+                title, ranks = f"{table.column.label} = {name(level, 24)}", 0.5 + (own - others)[:, j] / 2
+                rows.append(_Row(title, table.column, np.r_[own[:, j], overall[j]], ranks))
+    if not (shown := sorted(rows, key=lambda row: -np.square(row.ranks - 0.5).sum())[:max_columns]):
         return None
-    shown = " and ".join(["medians"] * (n_numbers > 0) + ["shares"] * (len(columns) > n_numbers)).capitalize()
-    caption = f"{shown}. Red is above the other rows and blue below; the deeper, the less they overlap."
-    if len(columns) < len(profile.telling) + len(levels):
-        caption += f" Only the {len(columns)} columns that differ most are shown."
+    kinds = sorted({"shares" if row.resolve is None else "medians" for row in shown})
+    caption = f"{' and '.join(kinds).capitalize()}. Red is above the other rows and blue below."
+    numbers = sum(column.used for column in evidence.columns) - sum(
+        t.column.used for t in grouping.cross_tables
+    )
+    if len(shown) < (total := len(rows) - len(profile.telling) + numbers):
+        caption += f" Of {total:,} columns and values, the {len(shown)} that differ most are shown."
     if k < grouping.k:
         caption += f" Only the {k} largest of {grouping.k} are shown."
-    return HeatMap(columns, cells, k, noun(evidence), caption)
+    titles, uses = [row.title for row in shown], [row.column for row in shown]
+    return HeatMap(titles, [row.cells(k) for row in shown], uses, k, noun(evidence), caption)

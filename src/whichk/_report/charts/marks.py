@@ -80,6 +80,7 @@ class Chart:
     marks: Sequence[Mark]
     caption: str = ""
     keys: Sequence[Key] = ()
+    names: Sequence[Key] = ()  # of the clusters that it shows
 
 
 def axis_over(title: str, values: Floats, *, whole: bool = False, from_zero: bool = False) -> Axis:

@@ -11,7 +11,7 @@ from whichk._report.charts.colours import ACCENT, FAINT, PALETTE, centres
 from whichk._report.charts.marks import Axis, Chart, Dots, Key, Mark, Tag, axis_over, bars, log_axis_over
 from whichk._report.evidence import Coordinate, Evidence, Scatter
 from whichk._report.sentences import noun
-from whichk._report.wording import counted, name, number, titled
+from whichk._report.wording import counted, number, titled
 
 FAR = 1.0  # an outlier more than this many ranges beyond the clusters would squash them, so is left off
 LARGE_CLUSTER = 20  # rows
@@ -26,11 +26,9 @@ CAPTIONS = {
 }
 
 
-def clusters_chart(
-    evidence: Evidence, scatter: Scatter, labels: Ints, colours: list[str], kind: str = ""
-) -> Chart:
+def clusters_chart(evidence: Evidence, scatter: Scatter, labels: Ints, colours: list[str]) -> Chart:
     """`labels` are the answer's, or those at another k."""
-    title = counted(len(colours), kind or noun(evidence)) if len(colours) > 1 else "One group"
+    title = counted(len(colours), noun(evidence)) if len(colours) > 1 else "One group"
     if scatter.y is None:
         return histogram(title, evidence, scatter, labels, colours)
     x, y, inside = _axes(scatter)
@@ -141,9 +139,7 @@ def _axis(coordinate: Coordinate, position: int, inside: Bools) -> Axis:
     values, column = coordinate.values[inside], coordinate.column
     if column is not None:
         return (log_axis_over if coordinate.logged else axis_over)(titled(column), values)
-    follows = ", ".join(
-        f"{'higher' if rises > 0 else 'lower'} {name(by, 36)}" for by, rises in coordinate.follows
-    )
+    follows = ", ".join(f"{'higher' if rises > 0 else 'lower'} {by}" for by, rises in coordinate.follows)
     return axis_over(f"direction {position} (sd): {follows or 'a mix of many columns'}", values)
 
 

@@ -80,7 +80,9 @@ def valley_chart(border: Border, colours: list[str]) -> Chart:
     ]
     title = f"Clusters {pair[0]} and {pair[1]} {'stand apart' if border.apart else 'overlap'}"
     caption = (
-        f"The valley between them has strength {border.strength:.1f}; 1 is just enough to part two clusters."
+        "Few rows lie between them."
+        if border.apart
+        else "The dip between them is too slight to be a clear gap."
     )
     return Chart(title, x, y, marks, caption, [Key(INK, "border", "dash")])
 

@@ -1,6 +1,7 @@
 """Gathers the evidence that the text and the JSON give."""
 
 import math
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,12 +11,13 @@ import numpy as np
 from whichk._arrays import Floats, Ints
 from whichk._decision import NO_CLUSTER, Assignment, Decision, Separation, Support
 from whichk._errors import DataError, listed
-from whichk._labelling.all_rows import Labelling
-from whichk._labelling.tally import Tally
+from whichk._labelling.all_rows import Labelling, label_all_rows
+from whichk._labelling.tally import MAX_LEVELS, Tally
 from whichk._preprocessing.table import Table
 from whichk._report.describe.grouping import group
 from whichk._report.describe.rows import column_use, named, typical_rows
-from whichk._report.evidence import ColumnUse, Evidence, Grouping, Sampling, SomeRows, Source
+from whichk._report.evidence import ColumnUse, Commands, Evidence, Grouping, Sampling, SomeRows, Source
+from whichk._seeds import Seeds
 from whichk._threads import serial_blas
 
 RANKED_CELLS = 2**21  # every row of 50,000 × 40, or 5,000 rows of 384 columns
@@ -30,6 +32,8 @@ class Answer:
 
     decision: Decision
     labelling: Labelling
+    seeds: Seeds
+    names: Mapping[int, str]  # that the user gave
 
     @property
     def table(self) -> Table:
@@ -64,10 +68,27 @@ class Answer:
 
     @cached_property
     def sampled_labels(self) -> Ints:
-        """The sampled rows in the clusters or, where there are none, in the segments."""
-        segments = self.decision.segmentation if self.k == 1 else None
-        own = self.assignment.labels[self.sampled]
-        return self.labels_at([segments]).get(segments, own) if segments else own
+        return self.assignment.labels[self.sampled]
+
+    @cached_property
+    def sampled_table(self) -> Table:
+        """Heavy rows are likelier to be sampled, so those that were have other weights when they stand for all."""
+        if self.table.weights is None:
+            return self.table
+        weights, own = self.table.weights.copy(), self.labelling.sample.points.weights
+        weights[self.sampled[: len(own)]] = own
+        return replace(self.table, weights=weights)
+
+    @cached_property
+    def segmented(self) -> "Answer | None":
+        """Where there are no clusters, the segments: exactly what asking for their number gives."""
+        if self.k > 1 or not (k := self.decision.segmentation):
+            return None
+        store, sample = self.labelling.store, self.labelling.sample
+        with serial_blas(), suppress(DataError):
+            found = label_all_rows(store, sample, self.decision.at(k), range(k, k + 1), self.seeds)
+            return Answer(*found, self.seeds, {}) if found[1].placement.k > 1 else None
+        return None
 
     def labels_at(self, ks: list[int]) -> dict[int, Ints]:
         """The sampled rows at those other values of k that the method can give, numbered as if k were asked for."""
@@ -78,23 +99,18 @@ class Answer:
                     decisions[k] = self.decision.at(k)
             return self.labelling.shown_labels_under(decisions) if decisions else {}
 
-    def clusters(self, totals: Tally) -> Grouping:
-        labels = self.assignment.labels
-        return self._with_typical_rows(
-            group(self.table, None, labels, RANKED_CELLS, totals), labels[self.sampled]
+    @cached_property
+    def grouping(self) -> Grouping:
+        """The one place where the clusters get the names that every output gives them."""
+        table = self.table if self.labelling.store.holds_every_row else self.sampled_table
+        with serial_blas():
+            found = group(table, None, self.assignment.labels, RANKED_CELLS, self.labelling.totals)
+        typical = typical_rows(table, self.sampled, self.points, self.sampled_labels, found.k)
+        clusters = (
+            replace(c, typical=typical[c.number], name=self.names.get(c.number, c.name))
+            for c in found.clusters
         )
-
-    def segments(self) -> Grouping | None:
-        labels = self.sampled_labels
-        if self.k > 1 or labels.max() < 1:
-            return None
-        return self._with_typical_rows(group(self.table, self.sampled, labels, RANKED_CELLS), labels)
-
-    def _with_typical_rows(self, grouping: Grouping, labels: Ints) -> Grouping:
-        typical = typical_rows(self.table, self.sampled, self.points, labels, grouping.k)
-        return replace(
-            grouping, clusters=tuple(replace(c, typical=typical[c.number]) for c in grouping.clusters)
-        )
+        return replace(found, clusters=tuple(clusters))
 
     def unplaced(self) -> tuple[Ints, Ints]:
         """The first outliers, and the first rows that have too few measurements."""
@@ -103,7 +119,7 @@ class Answer:
         return rows[usable][:LISTED_ROWS], rows[~usable][:LISTED_ROWS]
 
 
-def describe(answer: Answer, support: Support, *, asked: bool, command: str, from_shell: bool) -> Evidence:
+def describe(answer: Answer, support: Support, *, asked: bool, commands: Commands) -> Evidence:
     table, decision, totals = answer.table, answer.decision, answer.labelling.totals
     numbers = np.argsort(answer.labelling.placement.order).tolist()
     borders = (
@@ -112,6 +128,13 @@ def describe(answer: Answer, support: Support, *, asked: bool, command: str, fro
     )
     outliers, unmeasured = answer.unplaced()
     columns = _as_viewed(table, decision)
+    described = {outcome.column.name for outcome in answer.grouping.outcomes}
+    notes = [*table.notes, *_gap_notes(table, totals)] + [
+        f"The outcome {column.name!r} has no value in any cluster, or over {MAX_LEVELS:,} different ones that "
+        "are not numbers, so it is not described."
+        for column in columns
+        if column.role == "outcome" and column.name not in described
+    ]
     return Evidence(
         name=table.name,
         method=decision.method,
@@ -128,20 +151,16 @@ def describe(answer: Answer, support: Support, *, asked: bool, command: str, fro
         outliers=SomeRows(totals.outliers, named(table, outliers)),
         unmeasured=SomeRows(totals.unmeasured, named(table, unmeasured)),
         sampling=_sampling(answer, totals),
-        grouping=answer.clusters(totals),
-        segments=answer.segments(),
+        grouping=answer.grouping,
+        segments=answer.segmented.grouping if answer.segmented else None,
         borders=tuple(sorted(borders, key=lambda border: (border.apart, border.strength))),
         criteria=support.criteria,
         sources=_sources(decision),
         columns=columns,
         row_names=next((column for column in columns if column.name == table.row_names), None),
-        notes=tuple(
-            dict.fromkeys(
-                (*table.notes, *_gap_notes(table, totals), *decision.notes, *answer.labelling.notes)
-            )
-        ),
-        command=command,
-        from_shell=from_shell,
+        notes=tuple(dict.fromkeys((*notes, *decision.notes, *answer.labelling.notes))),
+        is_projected=table.recipe.projection is not None,
+        commands=commands,
     )
 
 
@@ -167,12 +186,10 @@ def _gap_notes(table: Table, totals: Tally) -> list[str]:
 
 
 def _sampling(answer: Answer, totals: Tally) -> Sampling | None:
-    weights, measured = answer.table.weights, totals.n_rows - totals.unmeasured
-    weightless = 0 if weights is None else np.count_nonzero(weights == 0)
-    sample = answer.labelling.sample
-    drawn = len(sample.positions) + len(sample.far)
-    if drawn >= measured - weightless or sample.all_rows is not None:
+    sample, measured = answer.labelling.sample, totals.n_rows - totals.unmeasured
+    if answer.labelling.has_sampled_all or sample.all_rows is not None:
         return None
+    drawn = len(sample.positions) + len(sample.far)
     return Sampling(drawn, math.ceil(VISIBLE_ROWS * measured / drawn))
 
 

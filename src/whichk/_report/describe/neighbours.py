@@ -11,10 +11,10 @@ from whichk._labelling.tally import ratio
 from whichk._report.describe.answer import Answer
 from whichk._report.describe.grouping import group
 from whichk._report.describe.rows import stratified
-from whichk._report.evidence import Cluster, Evidence, Grouping, Neighbour, Splits
+from whichk._report.evidence import Evidence, Grouping, Neighbour, Splits
 
 REACH = 2  # values of k on each side of the answer
-RUNNERS_UP = 2
+RUNNERS_UP = 3  # as many as the headline names
 SOME, NEARLY_ALL = 0.2, 0.85  # shares of a cluster's rows
 FEW_CLUSTERS = 12
 TALLIED_ROWS, TALLIED_CELLS, RANKED_CELLS = 50_000, 2**23, 2**18
@@ -25,8 +25,8 @@ def ks_around(evidence: Evidence, n_rows: int) -> list[int]:
     near = range(max(2, centre - REACH), centre + REACH + 1)
     return sorted(
         k
-        for k in {*near, *evidence.alternatives[:RUNNERS_UP], *evidence.levels}
-        if 1 < k < n_rows and k != centre
+        for k in {*near, evidence.k, *evidence.alternatives[:RUNNERS_UP], *evidence.levels}
+        if k < n_rows and k != centre
     )
 
 
@@ -35,8 +35,8 @@ def shared_rows(first: Ints, second: Ints, shape: tuple[int, int]) -> Ints:
     return np.bincount(first[both] * shape[1] + second[both], minlength=shape[0] * shape[1]).reshape(shape)
 
 
-def neighbour(answer: Answer, described: Grouping, labels: Ints, shown: Ints) -> Neighbour:
-    k = int(labels.max()) + 1
+def neighbour(answer: Answer, labels: Ints, shown: Ints) -> Neighbour:
+    k, described = int(labels.max()) + 1, answer.grouping
     shared = shared_rows(labels, answer.sampled_labels, (k, described.k))
     of_new, of_old = ratio(shared, shared.sum(axis=1, keepdims=True)), ratio(shared, shared.sum(axis=0))
     origins = tuple(tuple(np.flatnonzero(row).tolist()) for row in (of_new >= SOME) | (of_old > 0.5))
@@ -44,20 +44,23 @@ def neighbour(answer: Answer, described: Grouping, labels: Ints, shown: Ints) ->
     numbers = [c for c in range(k) if k <= FEW_CLUSTERS or len(origins[c]) != 1 or not whole[c]][
         :FEW_CLUSTERS
     ]
-    listed = described.clusters[: len(numbers)] if k == described.k else _described(answer, labels, numbers)
-    return Neighbour(listed, labels[shown], shared, origins, whole)
+    found = described if k == described.k else _described(answer, labels, numbers)
+    listed = tuple(replace(c, number=number) for c, number in zip(found.clusters, numbers, strict=False))
+    return Neighbour(listed, found.responses, labels[shown], shared, origins, whole)
 
 
-def _described(answer: Answer, labels: Ints, numbers: list[int]) -> tuple[Cluster, ...]:
+def _described(answer: Answer, labels: Ints, numbers: list[int]) -> Grouping:
     """Only these clusters, with all others pooled, so that a thousand cost no more than a dozen."""
     pooled = np.full(labels.max() + 2, len(numbers))
     pooled[numbers], pooled[NO_CLUSTER] = np.arange(len(numbers)), NO_CLUSTER
     size = min(TALLIED_ROWS, TALLIED_CELLS // max(len(answer.table.columns), 1))
-    drawn, _ = stratified(pooled[labels], len(numbers) + 1, size, floor=1)
-    grouping = group(answer.table, answer.sampled[drawn], pooled[labels[drawn]], RANKED_CELLS)
-    return tuple(
-        replace(cluster, number=number) for cluster, number in zip(grouping.clusters, numbers, strict=False)
-    )
+    drawn = stratified(pooled[labels], len(numbers) + 1, size, floor=1)
+    found = group(answer.sampled_table, answer.sampled[drawn], pooled[labels[drawn]], RANKED_CELLS)
+    # Names from only some of the rows or clusters might not be those of the labels file.
+    has_all = answer.labelling.has_sampled_all and len(drawn) == len(labels) and labels.max() < FEW_CLUSTERS
+    if has_all and found.profile.from_rows is None:
+        return found
+    return replace(found, clusters=tuple(replace(cluster, name="") for cluster in found.clusters))
 
 
 def splits(labels: dict[int, Ints], neighbours: dict[int, Neighbour], answer_k: int) -> Splits:

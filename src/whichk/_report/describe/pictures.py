@@ -1,19 +1,31 @@
 """What pictures and the report need beyond the evidence. Each part costs the same for any number of rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from whichk._arrays import Bools, Floats, Ints, kernel_form
+from whichk._cluster.lloyd import nearest
 from whichk._cluster.partition import rows_by_cluster
-from whichk._decision import DensityMap
+from whichk._decision import NO_CLUSTER, DensityMap
 from whichk._labelling.tally import ratio
 from whichk._report.describe import neighbours
 from whichk._report.describe.answer import Answer
 from whichk._report.describe.projection import project
 from whichk._report.describe.rows import named, stratified
-from whichk._report.evidence import ColumnUse, Coordinate, Evidence, Neighbour, OddRow, Scatter, Splits
+from whichk._report.evidence import (
+    BORDERLINE,
+    Borderline,
+    ColumnUse,
+    Coordinate,
+    Evidence,
+    Member,
+    Neighbour,
+    Scatter,
+    Splits,
+)
 from whichk._rows.points import Points
 
 SHOWN_ROWS, SHOWN_CELLS, SHOWN_PER_CLUSTER = 4_000, 2**20, 10
@@ -21,22 +33,24 @@ FEWEST_SHOWN = 500
 SKEWED = 4.0  # the upper half of a column this much longer than the lower half crowds a linear axis
 LANDMARKS = 200  # rows whose distances stand in for coordinates
 ODD_ROWS, ODD_VALUES = 10, 3
-BORDERLINE = 0.25  # of firmness
+MAX_MEMBERS = 25_000  # about as many as a page has room for
+REFERENCE_ROWS, REFERENCE_CELLS = 1_000, 2**15  # among which a row's second cluster is sought
 FOLLOWED_COLUMNS, FOLLOWED_CORRELATION = 2, 0.5
 
 
 @dataclass(frozen=True, eq=False)
 class LazyPictureData:
-    answer: Answer
+    answer: Answer  # the clusters or, failing those, the segments
     evidence: Evidence
+    seeding: DensityMap | None
 
     @cached_property
     def _shown(self) -> Ints:
         """Positions among the sampled rows."""
-        decision, k = self.answer.decision, self.evidence.described.k
+        k = self.answer.k
         size = min(SHOWN_ROWS, max(FEWEST_SHOWN, SHOWN_CELLS // self.answer.points.shape[1]))
-        drawn, _ = stratified(self.answer.sampled_labels, k, size, min(SHOWN_PER_CLUSTER, 1 + size // k))
-        return drawn if decision.density is None else np.union1d(drawn, decision.density.cores)
+        drawn = stratified(self.answer.sampled_labels, k, size, min(SHOWN_PER_CLUSTER, 1 + size // k))
+        return drawn if self.seeding is None else np.union1d(drawn, self.seeding.cores)
 
     @cached_property
     def _points(self) -> Points:
@@ -62,6 +76,7 @@ class LazyPictureData:
     def scatter(self) -> Scatter:
         table, rows = self.answer.table, self.answer.sampled[self._shown]
         labels = self.answer.sampled_labels[self._shown]
+        columns = [column for column in self.answer.grouping.profile.columns if column.used]
         used = [column for column in self.evidence.columns if column.used]
         if 0 < len(used) <= 2 and not table.recipe.indicators.any():
             values = table.measure(rows).values
@@ -71,7 +86,7 @@ class LazyPictureData:
                 & (low >= 0)
                 & (high - middle > SKEWED * (middle - low))
             )
-            x, *y = map(Coordinate, values.T, used, logged.tolist())
+            x, *y = map(Coordinate, values.T, columns, logged.tolist())
             return Scatter(x, y[0] if y else None, labels, "columns")
         space = self._points.values
         if self._points.metric == "precomputed":
@@ -79,7 +94,6 @@ class LazyPictureData:
             space = np.square(space[:, :: max(1, len(space) // LANDMARKS)])
             space -= space.mean(axis=1, keepdims=True)
         plane, view = project(space, labels, separate=self.evidence.k > 1)
-        columns = [column for column in self.evidence.described.profile.columns if column.used]
         values = self._numbers(columns, rows[labels >= 0])
         first, second = (_direction(axis, labels >= 0, values, columns) for axis in plane.T)
         return Scatter(first, second, labels, view)
@@ -103,10 +117,8 @@ class LazyPictureData:
 
     @cached_property
     def neighbours(self) -> dict[int, Neighbour]:
-        described = self.evidence.described
         return {
-            k: neighbours.neighbour(self.answer, described, labels, self._shown)
-            for k, labels in self._labels.items()
+            k: neighbours.neighbour(self.answer, labels, self._shown) for k, labels in self._labels.items()
         }
 
     @cached_property
@@ -115,7 +127,7 @@ class LazyPictureData:
 
     @cached_property
     def density(self) -> DensityMap | None:
-        whole, shown = self.answer.decision.density, self._shown
+        whole, shown = self.seeding, self._shown
         if whole is None:
             return None
         shown = shown[shown < len(whole.density)]  # rows of missed clusters come last, and had no part in it
@@ -125,18 +137,56 @@ class LazyPictureData:
         )
 
     @cached_property
-    def outliers(self) -> list[OddRow]:
+    def outliers(self) -> list[Member]:
         return self._odd(self.answer.unplaced()[0][:ODD_ROWS])
 
     @cached_property
-    def borderline(self) -> list[OddRow]:
-        labels, firmness, _ = self.answer.assignment
-        weak = np.flatnonzero((labels >= 0) & (firmness < BORDERLINE) & (self.evidence.k > 1))
-        return self._odd(weak[np.argsort(firmness[weak], kind="stable")[:ODD_ROWS]])
+    def borderline(self) -> Borderline:
+        labels, firmness, _ = self.answer.labelling.kept or self.answer.assignment
+        total = int(np.count_nonzero((labels >= 0) & (firmness < BORDERLINE)))
+        rows = self.answer.sampled[self.answer.sampled_labels >= 0]
+        rows = rows[np.argsort(self.answer.assignment.firmness[rows], kind="stable")[:ODD_ROWS]]
+        weak = [member for member in self._odd(rows) if member.firmness < BORDERLINE]
+        return Borderline(total, int(np.count_nonzero(labels >= 0)), weak)
 
-    def _odd(self, rows: Ints) -> list[OddRow]:
+    @cached_property
+    def members(self) -> list[Member]:
+        if not self.evidence.row_names or self.answer.k == 1:
+            return []
+        unplaced = np.flatnonzero(self.answer.assignment.labels == NO_CLUSTER)
+        return self._members(np.union1d(self.answer.sampled, unplaced[:MAX_MEMBERS])[:MAX_MEMBERS])
+
+    def _members(self, rows: Ints) -> list[Member]:
+        """Those of the rows that are in a cluster must be sampled ones."""
+        labels, firmness, memberships = self.answer.assignment.take(rows)
+        placed, seconds = np.flatnonzero(labels >= 0), np.full(len(rows), NO_CLUSTER)
+        least = np.full(len(placed), np.inf)
+        by_cluster = (
+            self._distances(rows[placed]) if memberships is None else enumerate(-memberships[placed].T)
+        )
+        for cluster, distances in by_cluster if len(placed) else ():
+            nearer = (distances < least) & (labels[placed] != cluster)
+            least[nearer], seconds[placed[nearer]] = distances[nearer], cluster
+        return [
+            *map(Member, named(self.answer.table, rows), labels.tolist(), firmness.tolist(), seconds.tolist())
+        ]
+
+    def _distances(self, rows: Ints) -> Iterator[tuple[int, Floats]]:
+        """To each cluster's centre or, where the clusters are not round, to the nearest of some of its rows."""
+        space, order = self.answer.points, np.argsort(self.answer.sampled)
+        points = space[order[np.searchsorted(self.answer.sampled, rows, sorter=order)]]
+        each = max(1, min(REFERENCE_ROWS, REFERENCE_CELLS // space.shape[1]) // self.answer.k)
+        for cluster, own in enumerate(rows_by_cluster(self.answer.sampled_labels)):
+            if len(own) and self._points.metric == "precomputed":
+                yield cluster, points[:, own].mean(axis=1)
+            elif len(own):
+                is_round = self.answer.separation.round is not False
+                marks = space[own].mean(axis=0)[None] if is_round else space[own[:: 1 + len(own) // each]]
+                yield cluster, nearest(points, marks).first
+
+    def _odd(self, rows: Ints) -> list[Member]:
         """Each row with the values farthest from its cluster's medians or, if it has none, all rows'."""
-        profile, (labels, firmness, _) = self.evidence.grouping.profile, self.answer.assignment
+        profile, labels = self.answer.grouping.profile, self.answer.assignment.labels
         columns = [profile.columns[j] for j in profile.telling]
         values, overall = self._numbers(columns, rows), profile.overall[profile.telling]
         usual = np.vstack([profile.medians[:, profile.telling], overall[:, 2]])[labels[rows]]
@@ -146,13 +196,12 @@ class LazyPictureData:
             else values
         )
         return [
-            OddRow(
-                row,
-                int(labels[at]),
-                float(firmness[at]),
-                tuple((columns[j], float(own[j])) for j in np.argsort(-odd, kind="stable")[:ODD_VALUES]),
+            member._replace(
+                values=tuple(
+                    (columns[j], float(own[j])) for j in np.argsort(-odd, kind="stable")[:ODD_VALUES]
+                )
             )
-            for at, row, own, odd in zip(rows, named(self.answer.table, rows), values, oddness, strict=True)
+            for member, own, odd in zip(self._members(rows), values, oddness, strict=True)
         ]
 
 
@@ -166,5 +215,5 @@ def _direction(axis: Floats, placed: Bools, values: Floats, columns: list[Column
     closest = closest[np.abs(correlations[closest]) >= FOLLOWED_CORRELATION]
     sign = -1.0 if len(closest) and correlations[closest[0]] < 0 else 1.0
     return Coordinate(
-        sign * axis, follows=tuple((columns[j].name, sign * float(correlations[j])) for j in closest)
+        sign * axis, follows=tuple((columns[j].label, sign * float(correlations[j])) for j in closest)
     )

@@ -1,4 +1,6 @@
-"""Picks rows to look at, and names them."""
+"""Picks rows to look at, and names them and the columns."""
+
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -6,13 +8,22 @@ from whichk._arrays import Floats, Ints
 from whichk._cluster.partition import rows_by_cluster
 from whichk._preprocessing.table import Column, Table
 from whichk._report.evidence import ColumnUse, Row
+from whichk._report.names import labelled
 
 TYPICAL_ROWS = 3
 CANDIDATE_CELLS = 2**16  # bounds the search for one cluster's typical rows
 
 
 def column_use(column: Column) -> ColumnUse:
-    return ColumnUse(column.name, column.role, column.reason, column.unit, column.transform)
+    answers = getattr(column, "answers", ())
+    return ColumnUse(
+        column.name, column.role, column.reason, column.unit, column.transform, column.question, answers
+    )
+
+
+def described_columns(columns: Iterable[Column]) -> dict[str, ColumnUse]:
+    """By name, with the short forms that tell them from one another."""
+    return {column.name: column for column in labelled([*map(column_use, columns)])}
 
 
 def named(table: Table, positions: Ints) -> tuple[Row, ...]:
@@ -24,17 +35,16 @@ def named(table: Table, positions: Ints) -> tuple[Row, ...]:
     return tuple(map(Row, in_input.tolist(), lines, names))
 
 
-def stratified(labels: Ints, k: int, size: int, floor: int) -> tuple[Ints, Floats]:
-    """About `size` positions in order, `floor` or more of each label, and how many rows each stands for."""
+def stratified(labels: Ints, k: int, size: int, floor: int) -> Ints:
+    """About `size` positions in order, with `floor` or more of each label."""
     if len(labels) <= size:
-        return np.arange(len(labels)), np.ones(len(labels))
+        return np.arange(len(labels))
     rng = np.random.default_rng(0)
     groups = rows_by_cluster(labels + 1, k + 1)
     sizes = np.array([len(group) for group in groups])
     quotas = np.minimum(sizes, np.maximum(floor, sizes * size // len(labels)))
     drawn = [rng.choice(group, quota, replace=False) for group, quota in zip(groups, quotas, strict=True)]
-    positions = np.sort(np.concatenate(drawn))
-    return positions, (sizes / np.maximum(quotas, 1))[labels[positions] + 1]
+    return np.sort(np.concatenate(drawn))
 
 
 def typical_rows(table: Table, sampled: Ints, space: Floats, labels: Ints, k: int) -> list[tuple[Row, ...]]:
