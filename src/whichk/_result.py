@@ -28,7 +28,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from whichk._report.describe.answer import Answer
-    from whichk._report.evidence import Evidence, PictureData
+    from whichk._report.describe.pictures import PictureData
+    from whichk._report.evidence import Evidence
 
 MAX_NAME = 100  # characters: it heads a card, and fills a cell of every labelled row
 
@@ -317,9 +318,9 @@ class Result:
 
     @cached_property
     def _pictures(self) -> PictureData:
-        from whichk._report.describe.pictures import LazyPictureData
+        from whichk._report.describe.pictures import PictureData
 
-        return LazyPictureData(self._answer.segmented or self._answer, self.evidence, self._decision.density)
+        return PictureData(self._answer.segmented or self._answer, self.evidence, self._decision.density)
 
 
 def _predict(recipe: Recipe, labeller: Labeller, rows: Chunk) -> Ints:

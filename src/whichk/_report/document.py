@@ -7,7 +7,7 @@ import numpy as np
 
 from whichk._decision import Curve
 from whichk._report import names, sentences
-from whichk._report.evidence import Cluster, Evidence, Grouping, Outcome, Row, SomeRows, Source, Trait
+from whichk._report.evidence import Cluster, Evidence, Grouping, Outcome, Row, SomeRows, Trait
 
 MAX_LINES, MAX_LEVELS = 6, 12  # the second, of a column that was not asked for as an outcome
 
@@ -54,9 +54,7 @@ def as_dict(evidence: Evidence) -> dict[str, Any]:
             "segments": cluster_dicts(segments, evidence),
             "agreement": _agreement(segments),
         },
-        "criteria": {
-            name: _curve(curve, evidence.sources.get(name)) for name, curve in evidence.criteria.items()
-        },
+        "criteria": {name: _curve(name, curve) for name, curve in evidence.criteria.items()},
         "notes": evidence.notes,
         "command": evidence.commands.given,
     }
@@ -150,7 +148,8 @@ def _agreement(grouping: Grouping) -> dict[str, Any]:
     }
 
 
-def _curve(curve: Curve, source: Source | None) -> dict[str, Any]:
+def _curve(name: str, curve: Curve) -> dict[str, Any]:
+    rule, source = sentences.source_of(name)
     return {
         "k": curve.k,
         "runner_up": curve.runner_up,
@@ -159,8 +158,8 @@ def _curve(curve: Curve, source: Source | None) -> dict[str, Any]:
         "errors": curve.errors,
         "cluster_scores": curve.cluster_scores,
         "note": curve.note,
-        "rule": source and source.rule,
-        "source": source and source.citation,
+        "rule": rule or None,
+        "source": source or None,
     }
 
 

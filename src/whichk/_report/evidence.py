@@ -1,10 +1,10 @@
 """What is known about an answer, as plain data: `describe` computes it and the presenters show it."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple
 
 from whichk._arrays import Floats, Ints
-from whichk._decision import Border, Curve, DensityMap, Transform, Verdict
+from whichk._decision import Border, Curve, Transform, Verdict
 
 PARTLY_MATCHED = 0.3  # an adjusted Rand index: with two equal classes, about 77% of rows
 BORDERLINE, FIRM = 0.25, 0.5  # of firmness: a quarter of the way in from a border, and half
@@ -58,7 +58,7 @@ class Trait(NamedTuple):
     column: ColumnUse
     kind: TraitKind  # a level is high, unless it is the no of a yes/no column
     level: str = ""
-    is_flag: bool = False  # the column is yes/no
+    is_flag: bool = False  # a row has it or lacks it: a yes/no column, or one that is 0 or more
     is_slight: bool = False
     medians: Medians | None = None
     share: Share | None = None
@@ -182,13 +182,6 @@ class Sampling(NamedTuple):
     smallest_cluster: int  # in input rows
 
 
-class Source(NamedTuple):
-    """What the catalog says of a criterion."""
-
-    rule: str
-    citation: str
-
-
 @dataclass(frozen=True, eq=False)
 class Evidence:
     name: str  # the file's, or ""
@@ -210,7 +203,6 @@ class Evidence:
     segments: Grouping | None  # where k is 1
     borders: tuple[Border, ...]  # the weakest first
     criteria: dict[str, Curve]
-    sources: dict[str, Source]
     columns: tuple[ColumnUse, ...]
     row_names: ColumnUse | None
     notes: tuple[str, ...]
@@ -283,40 +275,12 @@ class Member(NamedTuple):
     second: int  # the cluster that comes next; -1 if there is none
     values: tuple[tuple[ColumnUse, float], ...] = ()  # a few, the most remarkable first
 
+    @property
+    def standing(self) -> str:
+        return "borderline" if self.firmness < BORDERLINE else "fair" if self.firmness < FIRM else "firm"
+
 
 class Borderline(NamedTuple):
     total: int
     among: int  # the rows in clusters whose firmness is at hand
     least_firm: list[Member]
-
-
-class PictureData(Protocol):
-    """What only pictures and the report need. Each part is computed when it is first asked for."""
-
-    @property
-    def scatter(self) -> Scatter: ...
-
-    @property
-    def silhouettes(self) -> list[Floats]:
-        """Of the scatter's rows: each cluster's, in falling order."""
-
-    @property
-    def neighbours(self) -> dict[int, Neighbour]:
-        """The values of k around the answer, and the answer itself."""
-
-    @property
-    def splits(self) -> Splits: ...
-
-    @property
-    def density(self) -> DensityMap | None:
-        """Of the scatter's rows."""
-
-    @property
-    def outliers(self) -> list[Member]: ...
-
-    @property
-    def borderline(self) -> Borderline: ...
-
-    @property
-    def members(self) -> list[Member]:
-        """A bounded number of the rows, if they have names."""

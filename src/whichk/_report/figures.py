@@ -21,7 +21,8 @@ from whichk._report.charts.colours import FAINT, INK, MUTED, RULE
 from whichk._report.charts.gallery import Gallery
 from whichk._report.charts.heat_map import HeatMap, heat_map
 from whichk._report.charts.marks import Area, Axis, Chart, Dots, Key, Line, Mark, Tag
-from whichk._report.evidence import Evidence, PictureData
+from whichk._report.describe.pictures import PictureData
+from whichk._report.evidence import Evidence
 
 PANEL_INCHES, SAVED_DPI = (6.0, 4.6), 150
 POINTS_PER_PIXEL = 0.75

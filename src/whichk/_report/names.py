@@ -13,7 +13,7 @@ NAME_ROOM = 48  # characters, past which a name makes do with one trait
 MOST = 0.7  # of a cluster's rows, for its name to say flatly that they have something
 ALSO_NAMED = 2
 CODE_LENGTH = 4  # so short a word, as in A9, says nothing by itself
-NO_DIFFERENCE = "no difference beyond chance in any one column"
+NO_DIFFERENCE = "no clear difference in any one column that was used"
 WORDS = {"high": "high", "low": "low", "middle": "mid-range", "spread": "widely spread"}
 AGES = {"high": "older", "low": "younger", "higher": "older", "lower": "younger"}
 _QUANTIFIER = re.compile(r"^(?:num|nb|mnt|amt|(?:number|no) of) (?=\w)")
@@ -26,9 +26,7 @@ def labelled(columns: Sequence[ColumnUse]) -> list[ColumnUse]:
     """With a label and a topic each. Columns that differ only in what plain words drop keep their names."""
     topics = [_plain(column.question or column.name) for column in columns]
     counts = Counter(topics)
-    topics = [
-        topic if topic and counts[topic] == 1 else c.name for topic, c in zip(topics, columns, strict=True)
-    ]
+    topics = [own if own and counts[own] == 1 else c.name for own, c in zip(topics, columns, strict=True)]
     short = zip(columns, shortened([column.name for column in columns]), shortened(topics), strict=True)
     return [column._replace(label=label, topic=topic) for column, label, topic in short]
 
@@ -64,7 +62,7 @@ def _condition(trait: Trait, subject: str) -> str:
     """What the rows in a share have."""
     if _value(trait) or trait.share is None or (cut := trait.share.cut) is None:
         return f"{subject} = {_value(trait)}"
-    if cut == 0 and trait.medians and trait.medians.usual[0] >= 0:
+    if trait.is_flag:
         return f"{'some' if trait.kind == 'high' else 'no'} {subject}"
     bound = amount(cut, trait.column, abs(cut) / 1e4)
     return f"{subject} above {bound}" if trait.kind == "high" else f"{subject} at most {bound}"
@@ -110,14 +108,11 @@ def _said(trait: Trait) -> str:
 
 
 def _also(alike: Sequence[Trait]) -> str:
-    """As in "also high A and B; low C", of which only the first few are named."""
     ways: dict[str, list[str]] = {}
-    for trait in alike[:ALSO_NAMED]:
+    for trait in alike:
         way = "" if trait.level else f"{WORDS[trait.kind]} "
         ways.setdefault(way, []).append(_said(trait).removeprefix(way))
-    said = "; ".join(way + listed(subjects) for way, subjects in ways.items())
-    more = len(alike) - ALSO_NAMED
-    return f"also {said}" + f" ({more:,} more like these)" * (more > 0) if alike else ""
+    return "also " * bool(ways) + "; ".join(way + listed(own, ALSO_NAMED) for way, own in ways.items())
 
 
 def _topic(trait: Trait) -> str:
@@ -134,7 +129,7 @@ def _having(trait: Trait, *, in_name: bool) -> str:
         return f"answering “{value}” to {topic}" if is_answer else f"{topic} “{value}”"
     if trait.is_flag and trait.kind == "low":
         return ("not " if re.match(r"is |\w+ed$", topic) else "no ") + re.sub("^(is|has) ", "", topic)
-    said = topic.removeprefix("is ") if trait.is_flag else _condition(trait, topic).removeprefix("some ")
+    said = topic.removeprefix("is ") if trait.is_flag else _condition(trait, topic)
     return said if len(said) > CODE_LENGTH else f"with {said}" if in_name else f"having {said}"
 
 
@@ -167,11 +162,21 @@ def default_names(traits: Sequence[Sequence[Trait]]) -> list[str]:
         return ["All rows"]
     extremes = _extremes([trait for own in traits for trait in own])
     forms, chosen = [_forms(own, cluster, extremes) for cluster, own in enumerate(traits)], [0] * len(traits)
-    for _ in forms[0][1:]:
-        counts = Counter(frozenset(own[at]) for own, at in zip(forms, chosen, strict=True))
-        chosen = [at + (counts[frozenset(own[at])] > 1) for own, at in zip(forms, chosen, strict=True)]
-    names = (", ".join(own[at]) for own, at in zip(forms, chosen, strict=True))
+    while True:
+        keys = [frozenset(own[min(at, len(own) - 1)]) for own, at in zip(forms, chosen, strict=True)]
+        if len(counts := Counter(keys)) == len(keys):
+            break
+        chosen = [at + (counts[key] > 1) for key, at in zip(keys, chosen, strict=True)]
+    names = (_joined(own[min(at, len(own) - 1)]) for own, at in zip(forms, chosen, strict=True))
     return [re.sub(r"^[a-zà-ÿ]+\b", lambda word: word[0].title(), each) for each in names]
+
+
+def _joined(phrases: list[str]) -> str:
+    """As in "high income and spending"."""
+    way = re.match("(slightly )?(high(er)?|low(er)?|mid-range) ", phrases[0])
+    if way and all(phrase.startswith(way[0]) and ", " not in phrase for phrase in phrases):
+        return way[0] + listed(phrase.removeprefix(way[0]) for phrase in phrases)
+    return ", ".join(phrases)
 
 
 def _extremes(traits: Sequence[Trait]) -> list[Trait]:
@@ -189,7 +194,7 @@ def _forms(traits: Sequence[Trait], cluster: int, extremes: list[Trait]) -> list
     """Ever more particular; the last is the cluster's alone."""
     three = [_phrase(each, any(each is one for one in extremes)) for each in _leading(traits, 3)]
     two = three[:2] or ["no clear trait"]
-    first = two if len(", ".join(two)) <= NAME_ROOM else two[:1]
+    first = two if len(_joined(two)) <= NAME_ROOM else two[:1]
     valued = [
         said if t.level or t.column.answers or not t.medians else f"{_topic(t)} near {number(t.medians.own)}"
         for t, said in zip(traits, two, strict=False)
@@ -201,7 +206,7 @@ def _phrase(trait: Trait, is_extreme: bool) -> str:
     column, share, medians = trait.column, trait.share, trait.medians
     if column.answers and medians and not trait.is_slight and (medians.own != medians.others or not share):
         return f"{_topic(trait)}: {amount(medians.own, column)}"
-    if share and (_value(trait) or (share.cut == 0 and share.own >= MOST and not trait.is_slight)):
+    if share and (_value(trait) or (trait.is_flag and share.own >= MOST and not trait.is_slight)):
         often = "slightly more often " if trait.is_slight else "often " * (share.own <= 0.5)
         return often + _having(trait, in_name=True)
     *degree, word = ("very " * is_extreme + _word(trait)).split()

@@ -18,7 +18,8 @@ from whichk._report.charts.gallery import Gallery
 from whichk._report.charts.heat_map import heat_map
 from whichk._report.charts.marks import Chart, Tag
 from whichk._report.decisions import decisions
-from whichk._report.evidence import BORDERLINE, Evidence, Member, Outcome, PictureData, Trait
+from whichk._report.describe.pictures import PictureData
+from whichk._report.evidence import BORDERLINE, Evidence, Member, Outcome, Trait
 
 MAX_BYTES = 1_950_000
 ROOMY_CLUSTERS, MAX_CARDS = 12, 150
@@ -142,7 +143,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    words = ("counted", "name", "percent", "place", "printable", "row_list", "whole")
+    words = ("counted", "name", "percent", "place", "printable", "row_list", "shortened", "whole")
     environment.filters |= {word: getattr(wording, word) for word in words} | {
         "unbroken": _unbroken,
         "listed": listed,

@@ -10,17 +10,7 @@ import numpy as np
 from whichk._errors import listed
 from whichk._preprocessing.vocabulary import words_of
 from whichk._report import names
-from whichk._report.evidence import (
-    BORDERLINE,
-    FIRM,
-    PARTLY_MATCHED,
-    Cluster,
-    CrossTable,
-    Evidence,
-    Member,
-    Neighbour,
-    Outcome,
-)
+from whichk._report.evidence import PARTLY_MATCHED, Cluster, CrossTable, Evidence, Member, Neighbour, Outcome
 from whichk._report.wording import amount, counted, name, percent, printable, shortened, whole
 
 LISTED = 8
@@ -82,10 +72,9 @@ def confidence(evidence: Evidence) -> str:
     if evidence.verdict == "close":
         fit = "fits" if len(others) == 1 else "fit"
         return f"close call: {listed(others)} also {fit}" if others else "close call"
-    # Segments are described below, and their number has nothing to do with the runner-up.
-    return (
-        f"{evidence.verdict}; runner-up {others[0]}" if others and not evidence.segments else evidence.verdict
-    )
+    if not others or evidence.segments:  # their number has nothing to do with the runner-up
+        return evidence.verdict
+    return f"{evidence.verdict}; runner-up {others[0]}"
 
 
 def headline(evidence: Evidence) -> str:
@@ -120,22 +109,22 @@ def meaning(evidence: Evidence) -> str:
         best = f" Left to themselves, they form {ranked[0]}." if ranked else " No other number was tried."
         return f"The {rows} were cut into {counted(k, 'cluster')} on request.{best}"
     verb = {"clear": "clearly form", "likely": "probably form", "close": "are best seen as"}[evidence.verdict]
-    said = f"The {rows} {verb} {ranked[0]}" + (
-        ", but it is a close call." if evidence.verdict == "close" else "."
+    is_close = evidence.verdict == "close"
+    said = f"The {rows} {verb} {ranked[0]}{', but it is a close call' * is_close}."
+    return (
+        f"{said} The runner-up is {ranked[1]}."
+        if ranked[1:] and (is_close or not evidence.segments)
+        else said
     )
-    if len(ranked) > 1 and (not evidence.segments or evidence.verdict == "close"):
-        said += f" The runner-up is {ranked[1]}."
-    return said
 
 
 def options(evidence: Evidence) -> list[str]:
     """What can be done where there are no clusters, or two levels of them."""
     said = []
     if segments := evidence.segments:
-        said.append(
-            f"If you must split them, the best cut is into the {segments.k} segments below. These have no gaps "
-            "between them, so their number is a convenience and no finding."
-        )
+        said.append(f"If you must split them, the best cut is into the {segments.k} segments below.")
+        if not evidence.asked:
+            said.append("No clear gaps part these, so their number is a convenience, not a finding.")
     if evidence.levels:
         coarse, fine = evidence.levels
         other = coarse + fine - evidence.k
@@ -170,8 +159,8 @@ def method(evidence: Evidence) -> str:
 
 
 def rank_of(k: int, evidence: Evidence) -> str:
-    ranks = dict(zip(_ranking(evidence), ("best", "runner-up"), strict=False))
-    rank = ranks.get(k, "as asked" if k == evidence.k else "")
+    words = "likeliest" if evidence.probabilities else "answer", "runner-up"
+    rank = dict(zip(_ranking(evidence), words, strict=False)).get(k, "as asked" * (k == evidence.k))
     chance = evidence.probabilities.get(k, 0)
     said = [rank, percent(min(chance, MOST_STATED)) if chance >= LEAST_STATED else ""]
     return "best cut" if evidence.segments and k == evidence.segments.k else ", ".join(filter(None, said))
@@ -186,11 +175,6 @@ def slide_sentence(cluster: Cluster, evidence: Evidence) -> str:
 
 def odd_values(row: Member, limit: int | None = None) -> str:
     return "; ".join(f"{column.label}: {amount(value, column)}" for column, value in row.values[:limit])
-
-
-def firmness(row: Member) -> str:
-    word = "borderline" if row.firmness < BORDERLINE else "fair" if row.firmness < FIRM else "firm"
-    return f"{word} {row.firmness // 0.01 / 100:.2f}"  # rounded down, so that the two agree
 
 
 def classes(cluster: Cluster, evidence: Evidence) -> list[str]:
@@ -214,11 +198,9 @@ def measure(outcome: Outcome, level: int = 0) -> str:
     """What is averaged, as in "rate of plan = plus"."""
     if not outcome.is_rate:
         return f"average {outcome.column.label}"
-    return f"rate of {outcome.column.label}" + f" = {levels_of(outcome)[level]}" * (not outcome.is_plain)
-
-
-def levels_of(outcome: Outcome) -> list[str]:
-    return shortened(outcome.levels)
+    return f"rate of {outcome.column.label}" + f" = {shortened(outcome.levels)[level]}" * (
+        not outcome.is_plain
+    )
 
 
 def figure(outcome: Outcome, value: float) -> str:
@@ -299,9 +281,8 @@ def separation(evidence: Evidence) -> list[str]:
 
 
 def standing(cluster: int, evidence: Evidence) -> str:
-    clusters = evidence.grouping.clusters
-    others = [f"“{clusters[a + b - cluster].name}”" for a, b in evidence.overlaps if cluster in (a, b)]
-    return f"Overlaps {listed(others, 2)}" if others else "Stands apart"
+    others = [a + b - cluster for a, b in evidence.overlaps if cluster in (a, b)]
+    return f"Overlaps cluster{'s' * (len(others) > 1)} {listed(others, LISTED)}" if others else "Stands apart"
 
 
 def agreements(evidence: Evidence) -> list[str]:
@@ -341,9 +322,19 @@ def choice(criterion: str, evidence: Evidence) -> str:
     return f"{name(criterion)} {'abstains' if k is None else f'chooses {k}'}"
 
 
+def source_of(criterion: str) -> tuple[str, str]:
+    """Its rule and citation, if the catalog has it. The default method has no need to load that."""
+    if criterion != "auto":
+        from whichk._criteria.catalog import CATALOG
+
+        if criterion in CATALOG:
+            return CATALOG[criterion].rule, CATALOG[criterion].source
+    return "", ""
+
+
 def how_it_chose(criterion: str, evidence: Evidence) -> str:
-    rule = f"Rule: {evidence.sources[criterion].rule}. " if criterion in evidence.sources else ""
-    return printable(rule + evidence.criteria[criterion].note).strip()
+    rule, _ = source_of(criterion)
+    return printable(f"Rule: {rule}. " * bool(rule) + evidence.criteria[criterion].note).strip()
 
 
 def other_methods(evidence: Evidence) -> list[str]:

@@ -29,9 +29,9 @@ def print_answer(evidence: Evidence, console: Console) -> None:
     blocks: list[list[Line]] = [
         [("", Text(sentences.headline(evidence), "bold")), ("", sentences.meaning(evidence))],
         _paragraph(sentences.options(evidence)),
-        list(_clusters(evidence.described, evidence, width)) if evidence.described.k > 1 else [],
+        list(_clusters(evidence.described, evidence)) if evidence.described.k > 1 else [],
         _paragraph(sentences.distinctness(evidence) + sentences.agreements(evidence)),
-        *map(list, _outcomes(evidence)),
+        *_outcomes(evidence),
         _paragraph(sentences.statistics(evidence)),
         list(_curve(evidence, "#" if console.options.ascii_only else "█")),
         list(_choices(evidence)),
@@ -66,7 +66,7 @@ def _paragraph(said: list[str]) -> list[Line]:
     return [("", " ".join(said))] if said else []
 
 
-def _clusters(grouping: Grouping, evidence: Evidence, width: int) -> Iterator[Line]:
+def _clusters(grouping: Grouping, evidence: Evidence) -> Iterator[Line]:
     shown, roomy = grouping.clusters[:MAX_CLUSTERS], grouping.k <= ROOMY_CLUSTERS
     digits = len(str(len(shown) - 1))
     rows = max(len("rows"), *(len(f"{cluster.rows:,}") for cluster in shown))
@@ -74,65 +74,52 @@ def _clusters(grouping: Grouping, evidence: Evidence, width: int) -> Iterator[Li
     def head(label: object, count: str, share: str) -> str:
         return f"  {label:>{digits}}  {count:>{rows}}  {share:>5}  "
 
-    yield (
-        head("#", "rows", "share"),
-        Text("name, and what sets it apart: median or share (other rows)", "dim"),
-    )
+    yield head("#", "rows", "share"), Text("name, then median or share (that of the other rows)", "dim")
     for cluster in shown:
         if roomy and cluster.number:
             yield "", ""
         first = head(cluster.number, f"{cluster.rows:,}", percent(cluster.share))
-        for position, body in enumerate(_description(cluster, evidence, roomy, width - len(first))):
-            yield head("", "", "") if position else first, body
+        yield first, Text(cluster.name, "bold")
+        for indent, body in _description(cluster, evidence, roomy):
+            yield " " * len(first) + indent, body
     if left_out := grouping.clusters[MAX_CLUSTERS:]:
         where = sentences.option(evidence, "--json", "to_dict()")
         yield "  ", f"and {len(left_out):,} more, of up to {left_out[0].rows:,} rows; {where} has them all."
 
 
-def _description(cluster: Cluster, evidence: Evidence, roomy: bool, room: int) -> list[Text]:
-    title, traits = Text(cluster.name, "bold"), names.lines(cluster, 4 if roomy else 2)
-    extras = sentences.classes(cluster, evidence)
+def _description(cluster: Cluster, evidence: Evidence, roomy: bool) -> Iterator[Line]:
+    lines, extras = names.lines(cluster, 4 if roomy else 2), sentences.classes(cluster, evidence)
     if cluster.typical and evidence.row_names:
         extras.append(f"typical: {row_list(cluster.typical[: None if roomy else 1], evidence)}")
-    if roomy:
-        said = [
-            text
-            for line in traits
-            for text in (Text(str(line)), Text(f"  {line.also}", "dim"))
-            if text.plain.strip()
-        ]
-        return [title, *(said or [Text(names.NO_DIFFERENCE)]), *(Text(extra, "dim") for extra in extras)]
-    lines = [title]
-    for phrase in [*map(str, traits), *extras]:
-        if len(lines) > 1 and lines[-1].cell_len + Text(f"; {phrase}").cell_len <= room:
-            lines[-1].append(f"; {phrase}")
-        else:
-            lines.append(Text(phrase))
-    return lines
+    if not roomy:
+        yield "", "; ".join([*map(str, lines), *extras])
+        return
+    for line in lines:
+        yield "", str(line)
+        yield from [("  ", Text(line.also, "dim"))] * bool(line.also)
+    yield from (("", Text(extra, "dim")) for extra in [names.NO_DIFFERENCE] * (not lines) + extras)
 
 
-def _outcomes(evidence: Evidence) -> Iterator[Iterator[Line]]:
+def _outcomes(evidence: Evidence) -> Iterator[list[Line]]:
     """A table for each outcome, and for the set-aside columns that differ most."""
     grouping = evidence.described
     others = [one for one in grouping.outcomes if one.effect and one.column.role not in ("outcome", "class")]
     for outcome in grouping.responses + others[:OTHER_COLUMNS]:
         shown = MAX_LEVELS if outcome.column.role == "outcome" and not outcome.is_single else 1
-        for level in range(min(shown, len(outcome.levels))):
-            yield _estimates(outcome, level, grouping, shown)
+        yield from (list(_estimates(outcome, j, grouping)) for j in range(len(outcome.levels))[:shown])
     if more := [one.column.label for one in others[OTHER_COLUMNS:]]:
-        yield iter(_paragraph([f"The {sentences.noun(evidence)}s also differ in {listed(more, MAX_NAMES)}."]))
+        yield [("", f"The {sentences.noun(evidence)}s also differ in {listed(more, MAX_NAMES)}.")]
 
 
-def _estimates(outcome: Outcome, level: int, grouping: Grouping, shown: int) -> Iterator[Line]:
+def _estimates(outcome: Outcome, level: int, grouping: Grouping) -> Iterator[Line]:
     remarks = [f"{sentences.figure(outcome, outcome.overall[level])} overall"]
-    remarks += [f"one of {len(outcome.levels):,} values"] * (
-        not outcome.is_single and len(outcome.levels) > shown
-    )
+    remarks += [f"one of {len(outcome.levels):,} values"] * (not outcome.is_single)
     remarks += ["no clear difference"] * (not outcome.effect and grouping.k > 1)
     yield "", Text.assemble((f"The {sentences.measure(outcome, level)}", "bold"), f" ({'; '.join(remarks)})")
     clusters = sentences.ranked(outcome, level)[:ROOMY_CLUSTERS]
-    rows = [("#", "rate" if outcome.is_rate else "mean", "95% interval", "lift")]
+    rows: list[tuple[str, ...]] = [("#", "rate" if outcome.is_rate else "mean", "95% interval", "lift")]
     rows += [(str(c), *sentences.estimate(outcome, c, level)) for c in clusters]
+    rows = [row[: None if any(each[-1] for each in rows[1:]) else -1] for row in rows]  # years have no lift
     widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
     for cells, title in zip(rows, ["", *(grouping.clusters[c].name for c in clusters)], strict=True):
         yield "  " + "".join(f"{cell:>{width}}  " for cell, width in zip(cells, widths, strict=True)), title

@@ -12,7 +12,8 @@ from whichk._report import sentences
 from whichk._report.charts import rows, support
 from whichk._report.charts.colours import MUTED, cluster_colours, inherited_colours
 from whichk._report.charts.marks import Chart, Key
-from whichk._report.evidence import Evidence, PictureData
+from whichk._report.describe.pictures import PictureData
+from whichk._report.evidence import Evidence
 
 KINDS = ("clusters", "valley", "silhouettes", "heatmap", "splits", "cores", "decision_graph", "criterion")
 MAX_VALLEYS, MAX_NAMED = 3, 12

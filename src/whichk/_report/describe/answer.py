@@ -16,7 +16,7 @@ from whichk._labelling.tally import MAX_LEVELS, Tally
 from whichk._preprocessing.table import Table
 from whichk._report.describe.grouping import group
 from whichk._report.describe.rows import column_use, named, typical_rows
-from whichk._report.evidence import ColumnUse, Commands, Evidence, Grouping, Sampling, SomeRows, Source
+from whichk._report.evidence import ColumnUse, Commands, Evidence, Grouping, Sampling, SomeRows
 from whichk._seeds import Seeds
 from whichk._threads import serial_blas
 
@@ -155,7 +155,6 @@ def describe(answer: Answer, support: Support, *, asked: bool, commands: Command
         segments=answer.segmented.grouping if answer.segmented else None,
         borders=tuple(sorted(borders, key=lambda border: (border.apart, border.strength))),
         criteria=support.criteria,
-        sources=_sources(decision),
         columns=columns,
         row_names=next((column for column in columns if column.name == table.row_names), None),
         notes=tuple(dict.fromkeys((*notes, *decision.notes, *answer.labelling.notes))),
@@ -191,15 +190,3 @@ def _sampling(answer: Answer, totals: Tally) -> Sampling | None:
         return None
     drawn = len(sample.positions) + len(sample.far)
     return Sampling(drawn, math.ceil(VISIBLE_ROWS * measured / drawn))
-
-
-def _sources(decision: Decision) -> dict[str, Source]:
-    if set(decision.support.criteria) <= {"auto"}:  # the default method has no need to load the catalog
-        return {}
-    from whichk._criteria.catalog import CATALOG
-
-    return {
-        name: Source(CATALOG[name].rule, CATALOG[name].source)
-        for name in decision.support.criteria
-        if name in CATALOG
-    }

@@ -23,11 +23,8 @@ TALLIED_ROWS, TALLIED_CELLS, RANKED_CELLS = 50_000, 2**23, 2**18
 def ks_around(evidence: Evidence, n_rows: int) -> list[int]:
     centre = evidence.described.k
     near = range(max(2, centre - REACH), centre + REACH + 1)
-    return sorted(
-        k
-        for k in {*near, evidence.k, *evidence.alternatives[:RUNNERS_UP], *evidence.levels}
-        if k < n_rows and k != centre
-    )
+    mentioned = *evidence.alternatives[:RUNNERS_UP], *list(evidence.probabilities)[:2], *evidence.levels
+    return sorted(k for k in {*near, evidence.k, *mentioned} if k < n_rows and k != centre)
 
 
 def shared_rows(first: Ints, second: Ints, shape: tuple[int, int]) -> Ints:

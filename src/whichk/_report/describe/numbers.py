@@ -145,7 +145,7 @@ def _with_figures(column: _Sorted, quartiles: Floats, overall: Floats, cluster: 
     own, rest = below[:, cuts] / below[:, -1:] if sign < 0 else 1 - below[:, cuts] / below[:, -1:]
     best = int((own - rest).argmax())
     if has_zero and own[0] - rest[0] >= (own[best] - rest[best]) / 2:
-        best = 0
+        best, trait = 0, trait._replace(is_flag=True)
     elif has_zero and medians_tell:  # it is the amounts that differ
         return trait
     return trait._replace(share=Share(float(own[best]), float(rest[best]), float(values[cuts[best]])))

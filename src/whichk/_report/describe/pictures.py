@@ -39,7 +39,9 @@ FOLLOWED_COLUMNS, FOLLOWED_CORRELATION = 2, 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class LazyPictureData:
+class PictureData:
+    """Each part is computed when it is first asked for."""
+
     answer: Answer  # the clusters or, failing those, the segments
     evidence: Evidence
     seeding: DensityMap | None
@@ -66,10 +68,9 @@ class LazyPictureData:
     def _numbers(self, columns: list[ColumnUse], rows: Ints) -> Floats:
         positions = {column.name: j for j, column in enumerate(self.evidence.columns)}
         wanted = [positions[column.name] for column in columns]
+        is_empty = not wanted or not len(rows)
         return (
-            self.answer.table.cells.numbers(wanted, rows)
-            if wanted and len(rows)
-            else np.empty((len(rows), 0))
+            np.empty((len(rows), len(wanted))) if is_empty else self.answer.table.cells.numbers(wanted, rows)
         )
 
     @cached_property
@@ -100,6 +101,7 @@ class LazyPictureData:
 
     @cached_property
     def silhouettes(self) -> list[Floats]:
+        """Of the scatter's rows: each cluster's, in falling order."""
         from whichk._criteria.pair_indices import row_silhouettes
 
         labels = self.answer.sampled_labels[self._shown]
@@ -127,6 +129,7 @@ class LazyPictureData:
 
     @cached_property
     def density(self) -> DensityMap | None:
+        """Of the scatter's rows."""
         whole, shown = self.seeding, self._shown
         if whole is None:
             return None
@@ -161,15 +164,12 @@ class LazyPictureData:
         labels, firmness, memberships = self.answer.assignment.take(rows)
         placed, seconds = np.flatnonzero(labels >= 0), np.full(len(rows), NO_CLUSTER)
         least = np.full(len(placed), np.inf)
-        by_cluster = (
-            self._distances(rows[placed]) if memberships is None else enumerate(-memberships[placed].T)
-        )
-        for cluster, distances in by_cluster if len(placed) else ():
+        far = self._distances(rows[placed]) if memberships is None else enumerate(-memberships[placed].T)
+        for cluster, distances in far if len(placed) else ():
             nearer = (distances < least) & (labels[placed] != cluster)
             least[nearer], seconds[placed[nearer]] = distances[nearer], cluster
-        return [
-            *map(Member, named(self.answer.table, rows), labels.tolist(), firmness.tolist(), seconds.tolist())
-        ]
+        found = named(self.answer.table, rows)
+        return [*map(Member, found, labels.tolist(), firmness.tolist(), seconds.tolist())]
 
     def _distances(self, rows: Ints) -> Iterator[tuple[int, Floats]]:
         """To each cluster's centre or, where the clusters are not round, to the nearest of some of its rows."""
@@ -190,18 +190,11 @@ class LazyPictureData:
         columns = [profile.columns[j] for j in profile.telling]
         values, overall = self._numbers(columns, rows), profile.overall[profile.telling]
         usual = np.vstack([profile.medians[:, profile.telling], overall[:, 2]])[labels[rows]]
-        oddness = (
-            np.nan_to_num(ratio(np.abs(values - usual), overall[:, 4] - overall[:, 0]))
-            if len(rows)
-            else values
-        )
+        oddness = np.nan_to_num(ratio(np.abs(values - usual), overall[:, 4] - overall[:, 0]))
+        oddest = np.argsort(-oddness, axis=1, kind="stable")[:, :ODD_VALUES]
         return [
-            member._replace(
-                values=tuple(
-                    (columns[j], float(own[j])) for j in np.argsort(-odd, kind="stable")[:ODD_VALUES]
-                )
-            )
-            for member, own, odd in zip(self._members(rows), values, oddness, strict=True)
+            member._replace(values=tuple((columns[j], float(own[j])) for j in odd))
+            for member, own, odd in zip(self._members(rows), values, oddest, strict=True)
         ]
 
 

@@ -51,10 +51,8 @@ def choose_traits(
 
 def _graded(variables: Sequence[Variable], sizes: Ints) -> tuple[Ints, Floats]:
     """Clusters × variables: what can be said, and how strongly, from 0 to 1."""
-    shifts, widths = (
-        np.abs([each.shifts for each in variables]).T,
-        np.array([each.widths for each in variables]).T,
-    )
+    shifts = np.abs([each.shifts for each in variables]).T
+    widths = np.array([each.widths for each in variables]).T
     # Ties hide differences. With this power, a number is about as strong when it is cut into two classes.
     strengths = 1 - np.maximum(1 - shifts, 0) ** (1 + np.array([each.ties for each in variables]))
     # Among many columns, a small cluster is far out in some by chance alone; a slight claim must be surer.
@@ -105,33 +103,26 @@ def _of_cluster(
             kind = "middle" if variable.widths[cluster] < 1 else "spread"
         return Trait(variable.column, kind, variable.level, variable.is_yes is not None)
 
-    @cache
-    def in_full(j: int) -> Trait:
-        return variables[j].with_figures(cluster, plain(j))
-
-    used = [j for j in order if variables[j].column.used]
-    best = tiers[used[0]] if used else NOTHING
-    used = [j for j in used if tiers[j] > SLIGHT or best < SHIFTED]
+    in_full = cache(lambda j: variables[j].with_figures(cluster, plain(j)))
+    telling = [j for j in order if variables[j].column.used]
+    best = tiers[telling[0]] if telling else NOTHING
+    used = [j for j in telling if tiers[j] > SLIGHT or best < SHIFTED]
     does = next(([j] for j in used if tiers[j] == best and plain(j).kind == "high"), [])
     traits: list[Trait] = []
-    free = (tiers > NOTHING) & [each.column.used for each in variables]
+    free = np.isin(np.arange(len(variables)), telling)
     for j in does + used:
         if free[j] and len(traits) < (MAX_TRAITS if tiers[j] == SHIFTED else ENOUGH_TRAITS):
             # What falls just short of the tier still belongs to the idea.
-            peers = (tiers == tiers[j]) | (
-                (tiers == SLIGHT) & (signs[j] != 0) & (strengths > strengths[j] - LEAST)
-            )
-            idea = _idea(j, free, peers, alike, signs)
+            is_near = (tiers == SLIGHT) & (signs[j] != 0) & (strengths > strengths[j] - LEAST)
+            idea = _idea(j, free, (tiers == tiers[j]) | is_near, alike, signs)
             # CASH_ADVANCE speaks for CASH_ADVANCE_FREQUENCY.
             words = {i: set(words_of(variables[i].column.name)) for i in idea}
             plainer = [i for i in idea if words[i] and words[i] < words[j] and plain(i).kind == plain(j).kind]
             head = min(plainer, key=lambda i: len(words[i]), default=j)
             others = tuple(plain(i) for i in idea if i != head)
             traits.append(in_full(head)._replace(is_slight=bool(tiers[j] == SLIGHT), alike=others))
-    numbers = [j for j in used if tiers[j] > SLIGHT and not variables[j].level]
-    numbers = [
-        j for at, j in enumerate(numbers[:MAX_TRAITS]) if tiers[j] == SHIFTED or at < ENOUGH_TRAITS - 1
-    ]
+    numbers = [j for j in used if tiers[j] > SLIGHT and not variables[j].level][:MAX_TRAITS]
+    numbers = [j for j in numbers if tiers[j] == SHIFTED or j in numbers[: ENOUGH_TRAITS - 1]]
     levels = [j for j in order if tiers[j] == SHIFTED and variables[j].level]
     levels.sort(key=lambda j: not variables[j].column.used)
     return tuple(traits), tuple(map(in_full, numbers + levels[:MAX_LEVEL_TRAITS]))
