@@ -84,6 +84,37 @@ def shops(names=("staff", "sales", "noise", "region")):
     return frame, np.repeat([0, 1], [60, 40])
 
 
+def campaign(n_rows=1500, seed=0):
+    """Three kinds of customer, whose rates of response are 9%, 23% and 12%, and the labels."""
+    rng = np.random.default_rng(seed)
+    labels = np.repeat([0, 1, 2], np.array([6, 5, 4]) * n_rows // 15)
+
+    def by_kind(*values):
+        return np.array(values)[labels]
+
+    def happens(*rates):
+        return rng.random(len(labels)) < by_kind(*rates)
+
+    advance = happens(0.94, 0.3, 0.3) * rng.lognormal(7, 0.7, len(labels))
+    purchases = happens(0.2, 1, 1) * rng.lognormal(by_kind(4, 8, 6), 0.4)
+    frame = pl.DataFrame(
+        {
+            "customer_id": [f"C{row:05}" for row in range(len(labels))],
+            "Year_Birth": rng.normal(by_kind(1980, 1968, 1960), 9).round().astype(int),
+            "PURCHASES_TRX": (purchases / 50 * rng.lognormal(0, 0.2, len(labels))).round(1),
+            "PURCHASES": purchases.round(2),
+            "CASH_ADVANCE_FEES": (advance / 30 * rng.lognormal(0, 0.2, len(labels))).round(2),
+            "CASH_ADVANCE": advance.round(2),
+            "Income (k$)": rng.normal(by_kind(40, 50, 90), 7).round(1),
+            "newsletter": np.where(happens(0.2, 0.8, 0.3), "yes", "no"),
+            "plan": np.where(happens(0.1, 0.2, 0.7), "plus", rng.choice(["free", "basic"], len(labels))),
+            "colour": rng.choice(["red", "green", "blue"], len(labels)),
+            "Response": happens(0.09, 0.23, 0.12).astype(int),
+        }
+    )
+    return frame, labels
+
+
 def awkward_answer():
     """Markup of every kind in the names of columns, in a category's values and in the rows' names."""
     frame, labels = shops([*AWKWARD[:2], AWKWARD[3], AWKWARD[2]])

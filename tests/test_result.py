@@ -33,13 +33,14 @@ def test_the_labels_file_has_clusters_firmness_and_memberships(tmp_path):
         "x0",
         "x1",
         "cluster",
+        "cluster_name",
         "firmness",
         "membership_0",
         "membership_1",
         "membership_2",
     ]
     assert_array_equal(written["cluster"], result.labels)
-    assert_allclose(written[:, 4:], result.memberships, atol=1e-4)
+    assert_allclose(written[:, 5:], result.memberships, atol=1e-4)
 
 
 def test_filled_gaps_are_counted_over_all_rows_and_marked(tmp_path, monkeypatch):

@@ -54,6 +54,8 @@ def test_every_output_is_written(tmp_path):
     [
         (["-k", "9-2"], "rising range"),
         (["--sample", "half"], "--sample takes"),
+        (["--name", "Loyal"], "such as 0=Loyal"),
+        (["--name", "4=Loyal", "--labels", "out.csv"], "from 0 to 3"),
         (["--method", "elbo"], "Did you mean 'elbow'"),
         (["--use", "regoin"], "region"),
         (["--use", "\x1b[31m"], "\\x1b"),

@@ -147,7 +147,7 @@ def test_every_cell_comes_back_with_a_label(form, data, tmp_path_factory):
     assert result.labels.tolist() == GROUPS.astype(int).tolist()
     for path in outputs:
         header, *rows = read_back(path)
-        assert header == [*table.column_names, "cluster", "firmness"]
+        assert header == [*table.column_names, "cluster", "cluster_name", "firmness"]
         assert [int(row[-2]) for row in rows] == result.labels.tolist()
         for given_row, row in zip(table.to_pylist(), rows, strict=True):
             for (name, cell), written in zip(given_row.items(), row, strict=False):

@@ -193,7 +193,7 @@ def test_a_cell_that_the_sample_did_not_foresee_widens_its_output_column(
 
     find_k(saved("csv", tmp_path, rows), **QUICK).to_labels(tmp_path / "out.parquet")
 
-    written = pl.read_parquet(tmp_path / "out.parquet").drop("cluster", "firmness")
+    written = pl.read_parquet(tmp_path / "out.parquet").drop("cluster", "cluster_name", "firmness")
     assert_frame_equal(written, rows.cast({"count": pl.Float64}))
 
 
@@ -356,7 +356,7 @@ def test_the_command_streams_a_folder_on_one_thread_and_without_dask(tmp_path, m
     refused = subprocess.run([*command, "--scheduler", "127.0.0.1:0"], capture_output=True, text=True)
 
     assert json.loads(done.stdout)["rows"] == len(VALUES)
-    assert pl.read_csv(tmp_path / "out.csv").columns == [*NAMES, "cluster", "firmness"]
+    assert pl.read_csv(tmp_path / "out.csv").columns == [*NAMES, "cluster", "cluster_name", "firmness"]
     assert (refused.returncode, refused.stderr.count("\n")) == (1, 1)
     assert "its extra, [dask]" in refused.stderr
 

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from scipy.stats import mannwhitneyu
 from sklearn.metrics import adjusted_rand_score, silhouette_samples
 
@@ -63,7 +63,8 @@ def test_unrelated_labels_have_no_traits_however_many_the_columns():
 
     result = answer(noise, np.repeat([0, 1, 2], [120, 76, 4]))
 
-    assert [cluster["traits"] for cluster in result.clusters] == [[], [], []]
+    assert [cluster["traits"] + cluster["differences"] for cluster in result.clusters] == [[], [], []]
+    assert [cluster["name"] for cluster in result.clusters] == [f"No clear trait ({c})" for c in range(3)]
 
 
 def test_the_one_telling_column_is_found_among_thousands():
@@ -85,7 +86,7 @@ def test_statistics_match_numpy_and_scipy_with_ties_gaps_and_weights(seed):
     profile = result.evidence.grouping.profile
     repeated, own = np.repeat(values, weights, axis=0), np.repeat(result.labels, weights)
     for cluster in range(3):
-        inside, outside = repeated[own == cluster], repeated[own != cluster]
+        inside, outside = repeated[own == cluster], repeated[(own != cluster) & (own >= 0)]
         assert_allclose(profile.medians[cluster], np.nanmedian(inside, axis=0))
         assert_allclose(profile.means[cluster], np.nanmean(inside, axis=0))
         assert_allclose(profile.spreads[cluster], np.nanstd(inside, axis=0))
@@ -104,7 +105,7 @@ def test_tallies_of_batches_add_up_to_the_whole_at_a_large_offset(monkeypatch):
     added = tally(table, labels[:30], 2, np.arange(30)) + tally(table, labels[30:], 2, np.arange(30, 100))
 
     assert (added.sizes.tolist(), added.outliers, added.n_rows) == ([60, 39], 1, 100)
-    assert added.levels == whole.levels
+    assert_equal(added.levels, whole.levels)
     assert_allclose(added.means, whole.means, rtol=1e-14)
     assert_allclose(added.scatter, whole.scatter, rtol=1e-6)
 

@@ -1,30 +1,18 @@
-import os
-import shutil
+import re
 
 import numpy as np
 import polars as pl
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from scipy.spatial.distance import cdist
 
 import whichk
 from tests.answers import AWKWARD, answer, awkward_answer, border, shops
 from tests.datasets import around, grid_of_blobs, three_blobs, three_repeated_rows
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 SMALLEST_TEXT = """() => Math.min(...[...document.body.querySelectorAll("*")]
     .filter(e => e.checkVisibility() && [...e.childNodes].some(n => n.nodeType == 3 && n.data.trim()))
     .map(e => parseFloat(getComputedStyle(e).fontSize)))"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if found is None:
-        stop = pytest.fail if os.environ.get("WHICHK_REQUIRE_ALL_TESTS") else pytest.skip
-        stop("needs Chromium on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=found, args=QUIET)
 
 
 @pytest.fixture
@@ -53,15 +41,17 @@ def test_the_sections_come_in_order_and_the_switch_works(opened):
 
     sections = page.eval_on_selector_all("body > header, section", "all => all.map(e => e.id)")
     assert (
-        " ".join(sections) == "verdict clusters picture evidence switch set-aside odd-rows decisions command"
+        " ".join(sections)
+        == "verdict clusters outcomes members picture switch odd-rows evidence decisions command"
     )
+    assert page.eval_on_selector_all("nav a", "all => all.map(e => e.hash.slice(1))") == sections[1:]
     expect(page.locator(".card")).to_have_count(2)
-    expect(page.locator("#command code")).to_have_text("whichk t.csv")
+    expect(page.locator("#given")).to_have_text("whichk t.csv")
     expect(page.locator(".panel:visible h3")).to_have_text(["2 clusters"])
-    page.get_by_role("radio", name="k = 3").click()
+    page.locator(".tabs label", has_text="k = 3").click()
     expect(page.locator(".panel:visible h3")).to_have_text(["3 clusters"])
     expect(page.locator(".panel:visible .origin")).to_have_text(
-        ["cluster 1, as before", *["part of cluster 0"] * 2]
+        ["“High staff”, as before", *["Part of “Low staff”"] * 2]
     )
     page.keyboard.press("ArrowRight")
     expect(page.locator(".panel:visible h3")).to_have_text(["4 clusters"])
@@ -89,7 +79,7 @@ def test_the_page_fits_a_phone_a_monitor_and_paper(opened, make):
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert page.evaluate(SMALLEST_TEXT) >= 10
         assert page.locator("#picture svg").bounding_box()["width"] > 250
-    expect(page.locator(".tabs")).to_be_hidden()
+    expect(page.locator(".tabs label:visible")).to_have_count(0)
     assert page.locator(".panel:visible").count() >= 1
 
 
@@ -100,7 +90,9 @@ def test_users_text_stays_text(opened):
     assert all(
         text in page.inner_text("body") for text in [*AWKWARD, "<b>北京</b>", "<img src=x>", "</style>"]
     )
-    expect(page.locator("script, img")).to_have_count(0)
+    page.get_by_role("searchbox").fill("shop aa")
+    expect(page.locator("#search li")).to_contain_text("Shop Aa <img src=x>")
+    assert [page.locator(tag).count() for tag in ("script", "img")] == [1, 0]
     assert "<script" not in result._repr_html_()
 
 
@@ -117,11 +109,27 @@ def test_the_notebook_card_is_compact_and_styles_only_itself(browser):
     page.close()
 
 
+def test_a_page_that_has_no_room_for_every_name_says_so():
+    values, labels = three_blobs(4000)
+    frame = pl.DataFrame(
+        {"customer_id": [f"{'Café&Co' * 5}{row}" for row in range(12_000)], "a": values[:, 0]}
+    )
+
+    page = answer(frame.vstack(frame.with_columns(pl.col("customer_id") + "é")), np.tile(labels, 2)).to_html()
+
+    held = re.search(r"holds only ([\d,]+) of the 24,000 customers", page)[1]
+    assert page.count("<tr><td>", page.index('id="members"'), page.index('id="picture"')) == int(
+        held.replace(",", "")
+    )
+    assert 1_500_000 < len(page.encode()) < 2_000_000
+
+
 def test_the_page_stays_under_2_mb_with_everything_at_its_largest():
     values, labels = around(3 * np.random.default_rng(1).normal(size=(400, 40)), 25)
     frame = pl.DataFrame(values, schema=[f"{'很长的名字' * 12}{j}" for j in range(40)], orient="row")
     frame = frame.with_columns(
-        **{f"kind {j}": pl.Series([f"v{(i + j) % (20 + j)}" for i in range(10_000)]) for j in range(10)}
+        **{f"kind {j}": pl.Series([f"v{(i + j) % (20 + j)}" for i in range(10_000)]) for j in range(10)},
+        customer_id=pl.Series([f"C{row}" for row in range(10_000)]),
     )
 
     assert len(answer(frame, labels).to_html().encode()) < 2_000_000

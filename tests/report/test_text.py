@@ -27,20 +27,22 @@ def test_the_text_gives_the_verdict_the_clusters_and_the_decisions():
 
     lines = str(result).splitlines()
 
-    assert lines[:7] == [
+    assert lines[:9] == [
         "2 clusters (close call: 3 also fits)",
+        "The rows are best seen as 2 clusters, but it is a close call. The runner-up is 3",
+        "clusters.",
         "",
-        "  #  rows  share  what sets it apart: median (other rows)",
-        "  0    60    60%  low staff: 5.5 (50)",
-        "                  low sales: 1,500 (10,000)",
-        "                  mostly region = north: 90% (0%)",
-        lines[6],
+        "  #  rows  share  name, then median or share (that of the other rows)",
+        "  0    60    60%  Low staff",
+        "                  low staff: 5.5 (50)",
+        "                    also low sales",
+        "                  region = north: 90% (0%)",
     ]
-    assert lines[6].strip().startswith("typical: Shop ")
+    assert lines[9].strip().startswith("typical: Shop ")
     for said in (
         "stand apart",
         "k-means with k = 2 would find",
-        "--use NAME",
+        "--use region",
         "--ignore NAME",
         "all 100 labelled",
     ):
@@ -48,10 +50,10 @@ def test_the_text_gives_the_verdict_the_clusters_and_the_decisions():
 
 
 def test_overrides_are_spelt_for_python_callers():
-    text = prose(replace(answer(*shops()), _from_shell=False))
+    text = prose(replace(answer(*shops()), _retyped=()))
 
-    assert "use=[NAME]" in text
-    assert "--use NAME" not in text
+    assert "use=['region']" in text
+    assert "--use" not in text
 
 
 def test_overlaps_and_curved_clusters_are_named():
@@ -59,21 +61,25 @@ def test_overlaps_and_curved_clusters_are_named():
 
     text = prose(answer(*three_blobs(), borders=borders, round=False))
 
-    assert "Cluster 1 stands apart. Clusters 0 and 2 overlap. k-means with k = 3 would not find" in text
+    assert "” stands apart; the others overlap, so rows near a border could go either way." in text
+    assert "Cluster 0 overlaps 2. k-means with k = 3 would not find" in text
 
 
 def test_agreement_with_a_class_column():
     frame, labels = shops(("staff", "sales", "noise", "class"))
 
-    assert "largely match the column class, which was not used: 94% of rows" in prose(answer(frame, labels))
+    assert "largely match class, a column that was not used: 94% of rows" in prose(answer(frame, labels))
 
 
-def test_a_plain_category_is_only_mentioned_where_it_matches_well():
+def test_a_plain_category_gets_rates_where_it_differs_and_never_an_index():
     frame, labels = shops()
-    unrelated = frame.with_columns(region=np.tile(["north", "south"], 50))
+    related = prose(answer(frame, labels))
 
-    assert "largely match the column region" in prose(answer(frame, labels))
-    assert "match" not in prose(answer(unrelated, labels))
+    assert (
+        "The rate of region = south (46% overall) # rate 95% interval lift 1 100% 91% to 100% 2.2×" in related
+    )
+    assert "Rand" not in related
+    assert "rate" not in prose(answer(frame.with_columns(region=np.tile(["north", "south"], 50)), labels))
 
 
 def test_the_columns_have_the_transforms_of_the_view_that_decided():
@@ -89,8 +95,10 @@ def test_one_cluster_is_said_plainly_with_a_segmentation():
 
     text = prose(answer(values, np.zeros(100, dtype=int), segmentation=2))
 
-    assert text.startswith("No separate clusters (clear; runner-up 2) The rows form one group")
+    assert text.startswith("No separate clusters (clear) The rows clearly form one group")
     assert "2 segments" in text
+    assert "runner-up" not in text
+    assert "whichk t.csv -k 2 --labels labels-k2.csv" in text
     assert "high x0" in text
 
 
@@ -98,9 +106,10 @@ def test_the_probabilities_and_the_levels_follow_the_headline():
     text = prose(answer(*shops(), probabilities={2: 0.81, 6: 0.12, 3: 0.004}, levels=(2, 6)))
 
     assert (
-        "Probability of k = 2: 81%, k = 6: 12%. There are 2 groups, which split into 6; -k 6 gives the 6."
-        in text
+        "form 2 clusters (about an 8 in 10 chance). The runner-up is 3 clusters (less than a 1 in 20" in text
     )
+    assert text.index("There are 2 groups, which split into 6; -k 6 gives the 6.") < text.index("Low staff")
+    assert text.index("Probability of k = 2: 81%, k = 6: 12%.") > text.index("High staff")
 
 
 def test_a_given_k_claims_no_verdict():
@@ -124,7 +133,7 @@ def test_a_curve_has_its_choice_marked_and_other_criteria_stand_beside_it():
     assert len(text.splitlines()) < 60
 
 
-@pytest.mark.parametrize(("k", "n_columns", "most_lines"), [(60, 2, 100), (3, 400, 50), (300, 20, 280)])
+@pytest.mark.parametrize(("k", "n_columns", "most_lines"), [(60, 2, 150), (3, 400, 50), (300, 20, 300)])
 def test_many_clusters_or_columns_fit_80_columns(k, n_columns, most_lines):
     centres = 6 * np.random.default_rng(1).normal(size=(k, n_columns))
 

@@ -110,11 +110,11 @@ def _in_percent(marks: list[float], others: list[float]) -> list[float]:
 
 
 def _unbroken(text: str) -> Markup:
-    """A line may break between the words of a column's name, but not at the hyphens of an option."""
+    """An option or a column's name moves to the next line whole. One that is too long breaks between words."""
     words = re.sub(
         r"(?<=_)(?=[^\W_])|(?<=[a-z]{2})(?=[A-Z][a-z])|(?<=[a-z]\.)(?=[A-Z])", "<wbr>", escape(text)
     )
-    return Markup(re.sub(r"(?<!\S)\S*-\S+", r'<span class="word">\g<0></span>', words))
+    return Markup(re.sub(r"(?<!\S)\S*(?:-|<wbr>)\S+", r'<span class="word">\g<0></span>', words))
 
 
 def _render(template: str, gallery: Gallery, **parts: Any) -> str:

@@ -16,7 +16,7 @@ from whichk._report.evidence import Cluster, Grouping
 from whichk._report.names import default_names
 
 MAX_ROWS, ROWS_PER_CLUSTER = 50_000, 50
-COMPARED_ROWS = 1_000  # they give a correlation of 0.6 to within 0.04
+COMPARED_ROWS = 1_000  # they give a correlation of 0.5 to within 0.05
 
 
 def group(table: Table, rows: Ints | None, labels: Ints, cells: int, totals: Tally | None = None) -> Grouping:

@@ -73,7 +73,7 @@ def _outcome(
     differs = (beyond_chance & (np.abs(means - overall) > NOTICEABLE * scale) & (parts < 1)).any(axis=0)
     has_lift = (overall > 0) & ~(means < 0).any() & (bool(levels[0]) or column.role != "date")
     lifts, effects = np.where(has_lift, means / overall, np.nan), np.where(differs, between / total, 0.0)
-    order = np.arange(len(levels)) if len(levels) <= 2 else np.lexsort((-overall, -effects))
+    order = np.arange(len(levels)) if len(levels) <= 2 else np.lexsort((-between / total, ~differs))
     return Outcome(
         column,
         tuple(levels[j] for j in order),

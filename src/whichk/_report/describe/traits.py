@@ -17,8 +17,8 @@ NARROW = 0.55  # the spread of ranks, against the other rows': the middle 80% of
 MAX_TRAITS, ENOUGH_TRAITS = 5, 3  # what is not a large difference only fills a short list
 MAX_LEVEL_TRAITS, MAX_VARIABLES = 4, 1_000
 # Columns say the same thing if their ranks correlate so; less is enough where their names are akin.
-SAME, SAME_IF_AKIN = 0.9, 0.6
-SAME_WITHIN = 0.3  # inside the clusters too, for any two columns that part the same clusters correlate
+SAME, SAME_IF_AKIN = 0.9, 0.5
+SAME_WITHIN = 0.25  # inside the clusters too, for any two columns that part the same clusters correlate
 NOTHING, SLIGHT, SHAPED, SHIFTED = range(4)  # tiers of what can be said
 
 
