@@ -193,6 +193,7 @@ def test_a_scale_in_words_is_told_in_its_words_beside_its_question(monkeypatch):
     assert names(result) == [f"“{question}”: Disagree", f"“{question}”: Agree"]
     assert f"answering “Agree or Strongly agree” to “{question}”" in result.clusters[1]["sentence"]
     assert f"<small>{question}</small>" in result.to_html()
+    assert f"{agree} {question}" in " ".join(str(result).split())
     assert ">Disagree</td>" in result.to_html()
 
 

@@ -35,6 +35,7 @@ def as_dict(evidence: Evidence) -> dict[str, Any]:
             "set_aside": {column.name: column.reason or column.role for column in columns if not column.used},
             "transforms": {column.name: column.transform for column in columns if column.transform},
             "units": {column.name: column.unit for column in columns if column.unit},
+            "questions": {column.name: column.question for column in columns if column.question},
         },
         "clusters": cluster_dicts(evidence.grouping, evidence),
         "apart": evidence.apart,

@@ -126,13 +126,9 @@ def _draw_panel(panel: Chart | HeatMap, ax: Axes, names: Sequence[Key] = ()) -> 
         _draw_chart(panel, ax)
     if panel.caption or names:
         inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
-        listing = ";  ".join(
-            key.text.replace(" ", "\xa0") for key in names
-        )  # so that lines break between names
-        caption = "\n".join(
-            textwrap.fill(said, max(30, int(16 * inches))) for said in (listing, panel.caption) if said
-        )
-        caption = caption.replace("\xa0", " ")
+        listing = "; ".join(key.text.replace(" ", "\xa0") for key in names)  # lines then break between names
+        fill = textwrap.TextWrapper(max(30, int(16 * inches)), break_on_hyphens=False).fill
+        caption = f"{fill(listing)}\n{fill(panel.caption)}".strip().replace("\xa0", " ")
         ax.annotate(
             caption, (0, 0), (0, -5), ("axes fraction", ax.xaxis.label), "offset points", va="top", **_type(8)
         )
@@ -202,7 +198,7 @@ def _draw_heat_map(table: HeatMap, ax: Axes) -> None:
                 style = _type(8 if table.width <= 55 else 6.5, INK if across < k else MUTED)
                 ax.text(across, down, cell.text, ha="center", va="center", in_layout=False, **style)
     ticks = range(k + 1) if labelled else range(0, k, -(-k // 15))
-    ax.set_xticks(ticks, ["all rows" if tick == k else str(tick) for tick in ticks], **_type(9, INK))
+    ax.set_xticks(ticks, ["all" if tick == k else str(tick) for tick in ticks], **_type(9, INK))
     ax.set_yticks(range(len(cells)), table.columns, **_type(8, INK))
     ax.set_xlabel(table.noun, **_type(9, INK))
     ax.set_title("What sets them apart", loc="left", weight="bold", **_type(11, INK))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from whichk._errors import listed
 from whichk._report.evidence import Cluster, ColumnUse, Trait
-from whichk._report.wording import amount, name, number, percent, shortened
+from whichk._report.wording import amount, name, percent, shortened
 
 NAME_ROOM = 48  # characters, past which a name makes do with one trait
 MOST = 0.7  # of a cluster's rows, for its name to say flatly that they have something
@@ -16,7 +16,7 @@ CODE_LENGTH = 4  # so short a word, as in A9, says nothing by itself
 NO_DIFFERENCE = "no clear difference in any one column that was used"
 WORDS = {"high": "high", "low": "low", "middle": "mid-range", "spread": "widely spread"}
 AGES = {"high": "older", "low": "younger", "higher": "older", "lower": "younger"}
-_QUANTIFIER = re.compile(r"^(?:num|nb|mnt|amt|(?:number|no) of) (?=\w)")
+_QUANTIFIER = re.compile(r"^(?:your|n|num|nb|mnt|amt|(?:number|no) of) (?=\w)")
 _UNIT = re.compile(
     r"(?i)(?<=\S)\s*[(\[]([^()\[\]]+)[)\]]$|[_ .](mm|cm|km|kg|mg|ml|eur|usd|gbp|(?<=mass.|ight.)g)$"
 )
@@ -192,14 +192,19 @@ def _extremes(traits: Sequence[Trait]) -> list[Trait]:
 
 def _forms(traits: Sequence[Trait], cluster: int, extremes: list[Trait]) -> list[list[str]]:
     """Ever more particular; the last is the cluster's alone."""
-    three = [_phrase(each, any(each is one for one in extremes)) for each in _leading(traits, 3)]
-    two = three[:2] or ["no clear trait"]
+    phrases = [_phrase(each, any(each is one for one in extremes)) for each in _leading(traits, len(traits))]
+    two = phrases[:2] or ["no clear trait"]
     first = two if len(_joined(two)) <= NAME_ROOM else two[:1]
-    valued = [
-        said if t.level or t.column.answers or not t.medians else f"{_topic(t)} near {number(t.medians.own)}"
-        for t, said in zip(traits, two, strict=False)
-    ]
-    return [first, two, three or two, valued or two, [*first[:-1], f"{first[-1]} ({cluster})"]]
+    valued = [_valued(trait) or said for trait, said in zip(traits, two, strict=False)]
+    longer = ([*two, phrase] for phrase in phrases[2:])
+    return [first, two, *longer, valued or two, [*first[:-1], f"{first[-1]} ({cluster})"]]
+
+
+def _valued(trait: Trait) -> str:
+    if trait.medians is None or trait.column.answers:
+        return ""
+    low, high = trait.medians.usual
+    return f"{_topic(trait)} near {amount(trait.medians.own, trait.column, high - low)}"
 
 
 def _phrase(trait: Trait, is_extreme: bool) -> str:

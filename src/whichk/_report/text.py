@@ -12,7 +12,7 @@ from whichk._errors import listed
 from whichk._report import names, sentences
 from whichk._report.decisions import decisions
 from whichk._report.evidence import Cluster, Evidence, Grouping, Outcome
-from whichk._report.wording import counted, name, number, percent, printable, row_list
+from whichk._report.wording import counted, name, number, percent, printable, row_list, whole
 
 MAX_WIDTH = 100
 ROOMY_CLUSTERS = 10  # up to here each difference has a line of its own
@@ -96,7 +96,9 @@ def _description(cluster: Cluster, evidence: Evidence, roomy: bool) -> Iterator[
         return
     for line in lines:
         yield "", str(line)
-        yield from [("  ", Text(line.also, "dim"))] * bool(line.also)
+        yield from (
+            ("  ", Text(more, "dim")) for more in (whole(line.trait.column.question), line.also) if more
+        )
     yield from (("", Text(extra, "dim")) for extra in [names.NO_DIFFERENCE] * (not lines) + extras)
 
 

@@ -79,11 +79,8 @@ def valley_chart(border: Border, colours: list[str]) -> Chart:
         upright(border.cut, y, INK),
     ]
     title = f"Clusters {pair[0]} and {pair[1]} {'stand apart' if border.apart else 'overlap'}"
-    caption = (
-        "Few rows lie between them."
-        if border.apart
-        else "The dip between them is too slight to be a clear gap."
-    )
+    dip = "is deep enough" if border.apart else "is too slight, or the rows are too few,"
+    caption = f"The dip between them {dip} to show a clear gap."
     return Chart(title, x, y, marks, caption, [Key(INK, "border", "dash")])
 
 
