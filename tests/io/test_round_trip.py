@@ -148,7 +148,7 @@ def test_every_cell_comes_back_with_a_label(form, data, tmp_path_factory):
     for path in outputs:
         header, *rows = read_back(path)
         assert header == [*table.column_names, "cluster", "cluster_name", "firmness"]
-        assert [int(row[-2]) for row in rows] == result.labels.tolist()
+        assert [int(row[-3]) for row in rows] == result.labels.tolist()
         for given_row, row in zip(table.to_pylist(), rows, strict=True):
             for (name, cell), written in zip(given_row.items(), row, strict=False):
                 assert is_same(cell, written, may_be_number=kind == "csv"), (path.name, name, cell, written)
