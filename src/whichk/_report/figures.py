@@ -2,7 +2,7 @@
 
 import io
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,8 @@ from whichk._report.charts.colours import FAINT, INK, MUTED, RULE
 from whichk._report.charts.gallery import Gallery
 from whichk._report.charts.heat_map import HeatMap, heat_map
 from whichk._report.charts.marks import Area, Axis, Chart, Dots, Key, Line, Mark, Tag
-from whichk._report.evidence import Evidence, PictureData
+from whichk._report.describe.pictures import PictureData
+from whichk._report.evidence import Evidence
 
 PANEL_INCHES, SAVED_DPI = (6.0, 4.6), 150
 POINTS_PER_PIXEL = 0.75
@@ -62,7 +63,7 @@ def draw(
     if panel is None:
         raise DataError("There are no columns to show in a heat map: only distances were given.")
     ax = ax or NotebookFigure(PANEL_INCHES, layout="constrained").add_subplot()
-    _draw_panel(panel, ax)
+    _draw_panel(panel, ax, gallery.names() if isinstance(panel, HeatMap) else panel.names)
     figure = ax.get_figure(root=True)
     assert figure is not None
     return figure
@@ -84,12 +85,28 @@ def _overview(gallery: Gallery) -> Figure:
         panels += [gallery.silhouettes()] * (len(panels) % 2)
     across = min(len(panels), 2)
     down = len(panels) // across
-    figure = NotebookFigure((PANEL_INCHES[0] * across, PANEL_INCHES[1] * down + 0.6))
+    figure = NotebookFigure(
+        (PANEL_INCHES[0] * across, PANEL_INCHES[1] * down + 0.6 + 0.07 * len(gallery.names()))
+    )
     figure.set_layout_engine("constrained", w_pad=0.15, h_pad=0.12)
     figure.suptitle(sentences.headline(evidence), x=0.01, ha="left", weight="bold", **_type(14, INK))
     for position, panel in enumerate(panels):
         _draw_panel(panel, figure.add_subplot(down, across, position + 1))
+    if names := gallery.names():
+        _legend(names, figure, loc="outside lower center", ncols=min(len(names), across + 1))
     return figure
+
+
+def _legend(keys: Sequence[Key], host: Figure | Axes, **place: Any) -> None:
+    tight: dict[str, Any] = {
+        "borderaxespad": 0.2,
+        "columnspacing": 1.0,
+        "handletextpad": 0.3,
+        "frameon": False,
+    }
+    legend = host.legend(list(_handles(keys)), [key.text for key in keys], **place, **tight)
+    for text in legend.get_texts():
+        text.set(**_type(8 if isinstance(host, Axes) else 10, INK))
 
 
 @cache
@@ -102,14 +119,16 @@ def _type(size: float, colour: str = MUTED) -> dict[str, Any]:
     return {"size": size, "color": colour, "family": _families(), "parse_math": False, "usetex": False}
 
 
-def _draw_panel(panel: Chart | HeatMap, ax: Axes) -> None:
+def _draw_panel(panel: Chart | HeatMap, ax: Axes, names: Sequence[Key] = ()) -> None:
     if isinstance(panel, HeatMap):
         _draw_heat_map(panel, ax)
     else:
         _draw_chart(panel, ax)
-    if panel.caption:
+    if panel.caption or names:
         inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
-        caption = textwrap.fill(panel.caption, max(30, int(16 * inches)))
+        listing = "; ".join(key.text.replace(" ", "\xa0") for key in names)  # lines then break between names
+        fill = textwrap.TextWrapper(max(30, int(16 * inches)), break_on_hyphens=False).fill
+        caption = f"{fill(listing)}\n{fill(panel.caption)}".strip().replace("\xa0", " ")
         ax.annotate(
             caption, (0, 0), (0, -5), ("axes fraction", ax.xaxis.label), "offset points", va="top", **_type(8)
         )
@@ -127,14 +146,7 @@ def _draw_chart(chart: Chart, ax: Axes) -> None:
     ax.grid(True, axis="y", color=RULE, linewidth=0.6)
     ax.set_axisbelow(True)
     if chart.keys:
-        above: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": len(chart.keys)}
-        tight: dict[str, Any] = {
-            "borderaxespad": 0.2,
-            "columnspacing": 0.8,
-            "handletextpad": 0.3,
-            "frameon": False,
-        }
-        ax.legend(list(_handles(chart.keys)), [key.text for key in chart.keys], fontsize=8, **above, **tight)
+        _legend(chart.keys, ax, loc="lower right", bbox_to_anchor=(1, 1), ncols=len(chart.keys))
 
 
 def _set_axis(axis: Axis, ax: Axes, which: str) -> None:
@@ -186,7 +198,7 @@ def _draw_heat_map(table: HeatMap, ax: Axes) -> None:
                 style = _type(8 if table.width <= 55 else 6.5, INK if across < k else MUTED)
                 ax.text(across, down, cell.text, ha="center", va="center", in_layout=False, **style)
     ticks = range(k + 1) if labelled else range(0, k, -(-k // 15))
-    ax.set_xticks(ticks, ["all rows" if tick == k else str(tick) for tick in ticks], **_type(9, INK))
+    ax.set_xticks(ticks, ["all" if tick == k else str(tick) for tick in ticks], **_type(9, INK))
     ax.set_yticks(range(len(cells)), table.columns, **_type(8, INK))
     ax.set_xlabel(table.noun, **_type(9, INK))
     ax.set_title("What sets them apart", loc="left", weight="bold", **_type(11, INK))
