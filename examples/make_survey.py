@@ -1,4 +1,4 @@
-"""Writes survey.csv: 400 made-up answers about travel, from three kinds of people, as a survey tool exports them."""
+"""Writes survey.csv: 400 made-up answers about travel, from three kinds of people, as a survey tool saves them."""
 
 import csv
 from pathlib import Path

@@ -48,11 +48,11 @@ def find_k(
 
     Parameters
     ----------
-    data : path, array, sparse matrix, data frame or Dask collection
+    data : path, array, sparse matrix, data frame, AnnData or Dask collection
         The table. In files and frames, IDs, names, categories and dates are set aside; an array is used whole.
         Large files, memory maps, and folders or globs of Parquet files are streamed.
     method : str, Criterion, function, or a list of them
-        "auto", "safcm", a criterion such as "elbow", "cv", "gap" or "silhouette", or "all". Of several, the
+        "auto", "lca", "safcm", a criterion such as "elbow", "cv", "gap" or "silhouette", or "all". Of several, the
         first gives the answer and all are in `result.criteria`. A function `score(X, labels)` is maximised.
     k : int or range, optional
         The values to choose from; one value means "cluster into so many". By default the range widens as needed.
@@ -98,7 +98,14 @@ def find_k(
     steps = plan(method, clusterer, metric, sample, ks)
     model = None if embedder is None else os.fspath(embedder)
     choices = Choices(
-        column_names(use), column_names(ignore), weights, scale, metric, column_names(outcome), model
+        column_names(use),
+        column_names(ignore),
+        weights,
+        scale,
+        metric,
+        column_names(outcome),
+        model,
+        any(step.wants_categories for step in steps),
     )
     options = ReadOptions(sheet, sep, encoding, header, transpose)
     with serial_blas():

@@ -299,7 +299,8 @@ class Result:
 
     @property
     def _support(self) -> Support:
-        return self._decision.support.with_more(self._decision.k, self.k - self._decision.k)
+        support = self._decision.support.with_more(self._decision.k, self.k - self._decision.k)
+        return replace(support, verdict="close") if self._labelling.store.table.doubts else support
 
     @cached_property
     def _answer(self) -> Answer:

@@ -88,7 +88,7 @@ def test_segments_are_named_only_once_they_are_asked_for():
 
 
 @pytest.mark.parametrize(
-    "options", [[], ["-k", "3", "--name", "0=Mine"], ["-m", "silhouette", "--no-scale", "--seed", "3"]]
+    "options", [[], ["-k", "3", "--name", "0=Mine"], ["-m", "elbow", "--no-scale", "--seed", "3"]]
 )
 def test_each_tabs_command_writes_that_tabs_numbers_and_names(options, tmp_path):
     """The clusters are of one size, so only the rule for ties numbers them."""

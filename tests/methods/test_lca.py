@@ -14,7 +14,7 @@ from tests.textbook import latent_classes
 N = 600
 rng = np.random.default_rng(1)
 CLASSES = np.repeat([0, 1, 2], [280, 200, 120])
-CODES = (rng.normal(0, 1.4, (3, 8, 3))[CLASSES] + rng.gumbel(size=(N, 8, 3))).argmax(axis=2)
+CODES = (rng.normal(0, 1.9, (3, 8, 3))[CLASSES] + rng.gumbel(size=(N, 8, 3))).argmax(axis=2)
 NUMBERS = rng.normal(np.array([[0, 5], [2, 5], [1, 8]])[CLASSES], [1, 1.5])
 
 

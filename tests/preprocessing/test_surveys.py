@@ -216,7 +216,8 @@ def test_what_an_export_notes_of_the_interview_is_set_aside():
 @pytest.mark.parametrize(
     "name",
     ["Código", "codigo_cliente", "Numéro de client", "Matricule", "Kunden-Nr.", "codice cliente", "Номер клиента",
-     "客户编号", "顧客番号", "고객번호", "code commune", "Wahlkreis", "tipo de vivienda", "Provincia", "KODE_WILAYAH"],
+     "客户编号", "顧客番号", "고객번호", "code commune", "Wahlkreis", "tipo de vivienda", "Provincia",
+     "KODE_WILAYAH"],
 )  # fmt: skip
 def test_ids_and_codes_in_other_languages(name):
     assert list(aside(load(pl.DataFrame({"x1": rng.normal(size=N), name: rng.integers(1, 30, N)})))) == [name]

@@ -10,8 +10,10 @@ from whichk._criteria.catalog import CATALOG
 
 def descriptions() -> dict[str, str]:
     own = {
-        "auto": "The default. Joins small pieces unless a test finds a valley in density between them; finds "
-        "curved clusters and outliers too. Can say 1.",
+        "auto": "The default. Proposes many partitions and ranks them; finds curved clusters, outliers and latent "
+        "classes too. Can say 1.",
+        "lca": "Latent class analysis: the lowest BIC, with entropy, memberships and each class's answers. "
+        "Can say 1. Lazarsfeld and Henry (1968).",
         "safcm": "Self-adaptive fuzzy c-means: starts from density peaks and takes the lowest Ren index. "
         "Ren, Liu, Wang and Yi (2016).",
     }
@@ -19,7 +21,7 @@ def descriptions() -> dict[str, str]:
         name: f"{item.quantity}: {item.rule}.{' Can say 1.' if item.can_say_one else ''} {item.source}."
         for name, item in CATALOG.items()
     }
-    return own | criteria | {"all": "Every method above, beside the default's answer."}
+    return own | criteria | {"all": "Every method above but lca, beside the default's answer."}
 
 
 def print_methods() -> None:

@@ -7,9 +7,10 @@ statistics of the row, so each half of an EM step is one matrix product, for any
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from whichk._arrays import Bools, Floats, Ints
 from whichk._decision import Assignment
@@ -86,7 +87,7 @@ class Items:
         z = has * (self.scaling(measured)[:, self.number_columns] - self.centres) / self.spreads
         return np.hstack([np.ones((len(z), 1)), levels, has, z, z * z])
 
-    def parts(self, statistics: Floats) -> list[Floats]:
+    def parts(self, statistics: NDArray[Any]) -> list[NDArray[Any]]:
         """Along the last axis: 1, levels, known, z and z²."""
         start, width = 1 + len(self.bounds), len(self.centres)
         return np.split(statistics, [1, start, start + width, start + 2 * width], axis=-1)
@@ -109,7 +110,7 @@ class LatentClasses:
         assignment = Assignment(
             chances.argmax(axis=0), firmness, chances.T.copy() if self.has_memberships else None
         )
-        return assignment.without((self.items.parts(statistics)[-1] > self.reach**2).any(axis=1))
+        return assignment.without(self.items.parts(statistics)[-1].max(axis=1, initial=0) > self.reach**2)
 
 
 class Fit(NamedTuple):

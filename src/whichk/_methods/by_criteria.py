@@ -64,6 +64,8 @@ def decide(
     one_k = ks is not None and len(ks) == 1
     ks, limits = clipped(ks, n_distinct)
     notes += [*space.notes, *limits]
+    if one_k and ks is not None:
+        sweep.partitions(ks)  # alone, as `at` fits it: beside its neighbours it may come out otherwise
 
     curves = _with_exact_fit(evaluate(criteria, sweep, ks), criteria, sweep, ks) if scored else {}
     curves = {name: _largest_cluster_first(curve, sweep, sample.measured) for name, curve in curves.items()}
@@ -118,8 +120,9 @@ def _with_weights_as_repeats(points: Points) -> tuple[Points, list[str]]:
     mean = float(points.weights.mean())
     if mean >= _LEAST_MEAN_WEIGHT:
         note = (
-            f"The weights are not whole, like survey weights, which are no repeats; yet a row counts here as {mean:.3g} "
-            "rows on average, and a criterion such as BIC finds more clusters in more rows. Scale them to a mean of 1."
+            "The weights are not whole, like survey weights, which are no repeats. Yet a row counts here as "
+            f"{mean:.3g} rows, and a criterion such as BIC finds more clusters in more rows. Scale them to a "
+            "mean of 1."
         )
         return points, [note] * bool((points.weights % 1).any() and abs(mean - 1) > _MEAN_WEIGHT_ERROR)
     note = "The weights are too small to be counts of rows, so they were scaled to a mean of 1."

@@ -111,7 +111,8 @@ def _fetched(name: str) -> Path:
             weights = hf_hub_download(name, _WEIGHTS)
     except (OSError, ValueError) as error:
         raise DataError(
-            f"The sentence model {name!r} is no folder, and could not be downloaded ({type(error).__name__}). Check "
-            f"the network, and that the model has {_WEIGHTS}; or give a folder that holds it (--embedder / embedder=)."
+            f"The sentence model {name!r} is no folder, and could not be downloaded ({type(error).__name__}). "
+            f"Check the network, and that the model has {_WEIGHTS}; or give a folder that holds it "
+            "(--embedder / embedder=)."
         ) from None
     return Path(weights).parents[1]

@@ -356,5 +356,11 @@ def _without_earlier_labels(profiles: list[ColumnProfile], judged: list[Judgemen
     if not {"cluster", "firmness"} <= set(stems):
         return judged
     earlier = Judgement("number", "ignored", "from an earlier clustering")
-    added = {"cluster": CLASS, "firmness": earlier, "membership": earlier, "gaps_filled": earlier}
+    added = {
+        "cluster": CLASS,
+        "cluster_name": replace(earlier, kind="category"),
+        "firmness": earlier,
+        "membership": earlier,
+        "gaps_filled": earlier,
+    }
     return [added.get(stem, verdict) for stem, verdict in zip(stems, judged, strict=True)]

@@ -74,7 +74,7 @@ class Scene:
         measured, indicators, given = sample.measured, sample.layout.indicators, sample.scaling
         shares_a_unit = given.spread is None and (len(indicators) >= WIDE or are_components(measured[rows]))
         layout, is_fixed = sample.layout, sample.scale != "auto"
-        is_wide = np.count_nonzero(~indicators) >= WIDE or shares_a_unit
+        is_wide = int(np.count_nonzero(~indicators)) >= WIDE or shares_a_unit
         has_classes = indicators.all() or (layout.n_categories >= FEWEST_DEPENDENT and not is_wide)
         is_wide &= not has_classes
         if has_classes:  # a level is no copy of another's absence

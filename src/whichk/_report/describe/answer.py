@@ -129,7 +129,7 @@ def describe(answer: Answer, support: Support, *, asked: bool, commands: Command
     outliers, unmeasured = answer.unplaced()
     columns = _as_viewed(table, decision)
     described = {outcome.column.name for outcome in answer.grouping.outcomes}
-    notes = [*table.notes, *_gap_notes(table, totals)] + [
+    notes = [*table.doubts, *table.notes, *_gap_notes(table, totals)] + [
         f"The outcome {column.name!r} has no value in any cluster, or over {MAX_LEVELS:,} different ones that "
         "are not numbers, so it is not described."
         for column in columns

@@ -15,9 +15,14 @@ CANDIDATE_CELLS = 2**16  # bounds the search for one cluster's typical rows
 
 
 def column_use(column: Column) -> ColumnUse:
-    answers = getattr(column, "answers", ())
     return ColumnUse(
-        column.name, column.role, column.reason, column.unit, column.transform, column.question, answers
+        column.name,
+        column.role,
+        column.reason,
+        column.unit,
+        column.transform,
+        column.question,
+        column.answers,
     )
 
 
