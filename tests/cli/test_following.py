@@ -140,7 +140,7 @@ def test_use_is_offered_only_for_columns_that_it_works_on():
 
     hint = re.search(r"add (--use .*)", run("more.csv", "-m", "elbow").stdout)[1]
 
-    assert "--use" not in run("bare.csv", "-m", "elbow").stdout
+    assert re.findall(r"--use\s+(\w+)", run("bare.csv", "-m", "elbow").stdout) == ["remark"]
     used = json.loads(run("more.csv", "-m", "elbow", *shlex.split(hint), "--json").stdout)["columns"]["used"]
     assert used[-1] == "sales region"
 

@@ -139,8 +139,8 @@ def test_labels_go_into_obs_of_a_new_file_with_all_else_as_it_was(tmp_path):
         found.to_labels(tmp_path / name)
 
     written, table = anndata.read_h5ad(tmp_path / "again.h5ad"), pd.read_csv(tmp_path / "out.csv")
-    assert list(written.obs) == [*before.obs, "cluster_2", "firmness"]
-    assert list(table) == [*before.obs, "obs_names", "cluster_2", "firmness"]
+    assert list(written.obs) == [*before.obs, "cluster_2", "cluster_name", "firmness"]
+    assert list(table) == [*before.obs, "obs_names", "cluster_2", "cluster_name", "firmness"]
     assert_array_equal(written.obs["cluster_2"].astype(int), found.labels)
     assert list(written.obs["cluster_2"].cat.categories) == ["0", "1", "2"]
     assert_array_equal(written.obs["ill"], HALVES)

@@ -87,12 +87,15 @@ def test_compass_letters_are_signs(spelt):
 def test_newtons_and_watts_are_no_place():
     table = load(
         pl.DataFrame(
-            {"force": [f"{v} N" for v in range(5, 85, 2)], "power": [f"{v} W" for v in range(5, 85, 2)]}
+            {
+                "force": [f"{v} N" for v in rng.uniform(5, 85, 40).round(1)],
+                "power": [f"{v} W" for v in rng.uniform(5, 85, 40).round(1)],
+            }
         )
     )
 
     assert not table.places
-    assert table.measure().values.min() == 5
+    assert table.measure().values.min() > 0
 
 
 @pytest.mark.parametrize(

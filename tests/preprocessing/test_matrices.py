@@ -43,7 +43,7 @@ def test_counts_in_any_form_get_the_same_steps(form, tmp_path):
     assert_allclose(sparse.csr_array(cells.original(slice(None))).toarray(), logged(COUNTS))
     assert cells.original_names[1] == ("x1" if form in ("array", "sparse") else "G1")
     widths = {"array": 600, "sparse": 0, "frame": 601, "sparse frame": 1, "file": 603}
-    assert pl.read_csv(tmp_path / "out.csv").shape == (200, widths[form] + 2)
+    assert pl.read_csv(tmp_path / "out.csv").shape == (200, widths[form] + 3)
 
 
 @pytest.mark.parametrize("name", ["in.csv", "in.npy"])
@@ -94,7 +94,7 @@ def test_a_file_with_genes_in_rows_gives_a_label_for_each_sample(tmp_path):
 
     written = pd.read_csv(tmp_path / "out.csv")
     assert adjusted_rand_score(TISSUES, result.labels) == 1
-    assert list(written) == ["tissue", "sample", "cluster", "firmness"]
+    assert list(written) == ["tissue", "sample", "cluster", "cluster_name", "firmness"]
     assert list(written["sample"]) == list(GENES)
     assert "leaves out 'Strand' and 'Length'" in " ".join(result.notes)
     assert_array_equal(result.predict(GENES.iloc[::-1, :4]), result.labels[:4])

@@ -103,7 +103,18 @@ def test_unknown_words_are_ordered_by_the_data(top, seed):
 def test_shared_words_with_no_order_stay_categories():
     choices = (2 * rng.normal(size=(3, 12, 4))[SEGMENTS] + rng.gumbel(size=(N, 12, 4))).argmax(axis=2)
 
-    assert load(survey(choices + 1, ["bus", "car", "bike", "foot"])).recipe.indicators.all()
+    repeated = np.where(rng.random((N, 6)) < 0.7, SEGMENTS[:, None], rng.integers(4, size=(N, 6)))
+
+    for each in (choices, repeated):
+        assert load(survey(each + 1, ["bus", "car", "bike", "foot"])).recipe.indicators.all()
+
+
+def test_a_real_survey_is_ordered_in_an_unknown_language(shared):
+    words = ["aiva", "eri", "osin", "sama", "täysin", "jokse"]
+    values = pl.read_csv(shared / "real" / "bfi.csv").to_numpy()
+
+    assert list(load(survey(values, words)).columns[0].answers) in (words, words[::-1])
+    assert whichk.find_k(survey(values, words)).k == 1
 
 
 def test_words_and_numbers_give_one_answer():
@@ -148,8 +159,9 @@ def test_refusal_codes_are_gaps(top, codes, by_few):
     assert any("marks a gap" in note for note in table.notes)
 
 
-@given(st.integers(7, 10), st.integers(0, 1000), st.sampled_from([0, -1, -4]))
-def test_the_ends_of_a_real_scale_are_kept(top, seed, shift):
+@given(st.integers(7, 10), st.integers(0, 1000), st.sampled_from([1, 0, None]))
+def test_the_ends_of_a_real_scale_are_kept(top, seed, lowest):
+    shift = -(top + 1) // 2 if lowest is None else lowest - 1
     for values in (
         of_one_trait(top, seed, 150),
         ratings(top, seed),

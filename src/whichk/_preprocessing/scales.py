@@ -34,9 +34,10 @@ FAR_CODES = frozenset(
 )
 _LEAST_CODE = 7  # and 8 and 9, beyond a shorter scale
 _MOST_CODED = 0.25  # of all the answers
-# Words are in order if one score for each explains this share of the dependence between the items. For
-# unordered ones, chance gives about 1 / (words - 1)², and a few latent classes up to 1 / (words - 1).
-_ORDERED_SHARE, _SURE = 0.45, 4.0
+# Words are in order if one score for each explains this share of the dependence between the items, and no other
+# score does nearly as well, as one would where people simply repeat their own choice.
+_ORDERED_SHARE, _NEXT_SHARE = 0.35, 0.6
+_SURE = 4.0  # standard errors
 _LEAST_CORRELATION = 0.25  # of the usual item with its closest partner; those of real scales have 0.4 or more
 _SCORED_ITEMS, _SCORING_STEPS = 60, 20
 _RARE_SHARE = 0.02  # a rarer word gets a score, but has little say in those of the others
@@ -54,7 +55,7 @@ def find_scales(profiles: list[ColumnProfile], cells: FrameCells, rows: RowChoic
 
 def _numbered(profiles: list[ColumnProfile], cells: FrameCells, rows: RowChoice) -> list[Scale]:
     answers = {
-        j: set(np.unique(p.values).astype(int).tolist()) - FAR_CODES
+        j: set(np.unique(p.values).tolist()) - FAR_CODES
         for j, p in enumerate(profiles)
         if 1 < p.distinct <= FEW_LEVELS and p.whole and p.repeats and not says.names_a_category(p.words)
     }
@@ -90,7 +91,7 @@ def _codes(values: Floats) -> tuple[float, ...]:
     near = [level for level in levels if level not in FAR_CODES]
     scale = [level for level in near if level >= 0]
     suspects = [[level for level in levels if level in FAR_CODES and -6 not in levels]]
-    if scale and (scale[0] == 1 or scale[-1] >= 2 - near[0]):  # it is no scale from -3 to 3
+    if scale and (scale[0] == 1 or scale[-1] >= 3 - near[0]):  # it is no scale from -3 to 3
         suspects.append([level for level in near if level < 0])
     for place, level in enumerate(scale[1:] if TOP not in scale else [], 1):
         # Counts start from 0, and their tails have holes.
@@ -143,9 +144,14 @@ def _in_order(items: list[int], cells: FrameCells, rows: RowChoice) -> Scale | N
         declared = max((cells.chunk.orders.get(cells.frame.columns[j], ()) for j in items), key=len)
         if len(items) < FEWEST_ITEMS:
             return None
+        are_codes = all(len(answer) <= 2 and answer.isascii() for answer in answers)
         if set(answers) <= set(declared):
             places = [declared.index(answer) for answer in answers]
-        elif len(answers) < 4 or not (places := _scores(codes, [names.index(each) for each in answers])):
+        elif (
+            len(answers) < 4
+            or are_codes
+            or not (places := _scores(codes, [names.index(each) for each in answers]))
+        ):
             return None
     ordered = tuple(answer for _, answer in sorted(zip(places, answers, strict=True)))
     return Scale(items, CellFormat("number", answers=ordered, gap_words=tuple(sorted({*names} - {*answers}))))
@@ -162,24 +168,26 @@ def _scores(codes: Ints, levels: list[int]) -> list[float | None]:
     roots = np.sqrt(shares.mean(axis=0) + _RARE_SHARE)
     flat = ((present - shares) / roots).reshape(n, -1)
     tables = (flat.T @ flat / n).reshape(m, size, m, size).transpose(0, 2, 1, 3)[~np.eye(m, dtype=bool)]
-    scores = np.linalg.eigh(np.einsum("pab,pcb->ac", tables, tables))[1][:, -1]
-    for _ in range(_SCORING_STEPS):
-        correlations = tables @ scores @ scores
-        scores = correlations @ (tables @ scores)
-        scores /= np.linalg.norm(scores) + 1e-30
-    # As χ² values, less what chance gives.
-    chance = float(np.square(flat).mean() * size) ** 2
-    linear, whole = (
-        n * np.square(correlations).mean() - chance / (size - 1) ** 2,
-        n * np.square(tables).sum() / len(tables) - chance,
-    )
-    if linear < max(_ORDERED_SHARE * whole, _SURE * 2 / np.sqrt(len(tables)) * size):
-        return []
-    if np.median(abs(correlations).reshape(m, -1).max(axis=1)) < _LEAST_CORRELATION:
-        return []
-    # The data cannot say which end is the high one, so it is the commoner.
-    scores = scores * roots / shares.mean(axis=0)
-    return list(scores * (1 if roots[scores.argmax()] >= roots[scores.argmin()] else -1))
+    free = np.square(flat).mean() * size  # with the χ² values below, what chance gives
+    # A habit such as choosing the extremes links all the items alike, so what differs between pairs is surer.
+    for own in (tables - tables.mean(axis=0), tables):
+        strengths, axes = np.linalg.eigh(np.einsum("pab,pcb->ac", own, own) * n / len(own))
+        scores, strengths = axes[:, -1], strengths - free
+        for _ in range(_SCORING_STEPS):
+            correlations = own @ scores @ scores
+            scores = correlations @ (own @ scores)
+            scores /= np.linalg.norm(scores) + 1e-30
+        explained = n * np.square(correlations).mean() - 1
+        closest = np.median(abs(tables @ scores @ scores).reshape(m, -1).max(axis=1))
+        if (
+            explained > max(_ORDERED_SHARE * (strengths.sum() + free * (size - free)), 1)
+            and strengths[-2] < _NEXT_SHARE * strengths[-1]
+            and closest > max(_LEAST_CORRELATION, _SURE / np.sqrt(n))
+        ):
+            scores = scores * roots / shares.mean(axis=0)
+            # The data cannot say which end is the high one, so it is the commoner.
+            return list(scores if roots[scores.argmax()] >= roots[scores.argmin()] else -scores)
+    return []
 
 
 def lone_codes(p: ColumnProfile) -> tuple[float, ...]:
