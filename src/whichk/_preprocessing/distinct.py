@@ -116,6 +116,6 @@ def _without_copies(values: Floats, kinds: Ints, counts: Ints) -> Ints:
     kept = np.minimum(counts, 1)
     for kind in np.argsort(-counts, kind="stable")[:_COMMONEST_KINDS].tolist():
         if counts[kind] >= _KIND_REPEATS:
-            shares = (values == values[kinds[kind]])[kinds].mean(axis=0)
+            shares = ((values == values[kinds[kind]])[kinds].sum(axis=0) - 1) / len(kinds)  # of the others
             kept[kind] = np.clip(_CHANCE_MARGIN * len(kinds) * shares.prod(), 1, counts[kind])
     return kept
