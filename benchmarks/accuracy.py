@@ -195,7 +195,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             return score(case, method, options.seeds, options.change)
 
     # Keeps imports out of the times, and lets a mistyped method stop the run at once.
-    method(np.random.default_rng(0).normal(size=(200, 2)), 0)
+    method(min(cases, key=lambda case: case.points.size).points, 0)
     live, kept = tee(map(scored, cases))
     if options.each:
         print_sets(live)

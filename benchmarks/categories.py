@@ -1,5 +1,6 @@
 """Peers for tables with categories, and the speed of latent class analysis beside StepMix."""
 
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -67,10 +68,10 @@ def by_prototypes(table: pd.DataFrame, seed: int) -> Answer:
     distances = (steps[..., :n_numbers] / np.ptp(some[:, :n_numbers], axis=0)).sum(axis=2)
     distances += (steps[..., n_numbers:] > 0).sum(axis=2)
     given = {"categorical": list(range(n_numbers, table.shape[1]))} if n_numbers else {}
-    fits = [
-        (KPrototypes if n_numbers else KModes)(k, init="Cao", n_init=1, random_state=seed).fit(some, **given)
-        for k in range(2, min(17, len(np.unique(some, axis=0)) // 3 + 1))
-    ]
+    clusterer, fits = KPrototypes if n_numbers else KModes, []
+    for k in range(2, min(17, len(np.unique(some, axis=0)) // 3 + 1)):
+        with suppress(ValueError):  # it finds no start for some values of k
+            fits.append(clusterer(k, init="Cao", n_init=1, random_state=seed).fit(some, **given))
     best = max(fits, key=lambda fit: silhouette_score(distances, fit.labels_, metric="precomputed"))
     return Answer(best.n_clusters, best.predict(values, **given))
 

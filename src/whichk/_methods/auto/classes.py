@@ -52,6 +52,12 @@ class Classes:
             if k == 1 or np.bincount(labels, minlength=k).min() >= _LEAST_CLASS_ROWS
         }
 
+    @property
+    def beat_one(self) -> bool:
+        """By BIC; then the columns depend on one another."""
+        whole = self.fits[0].log_likelihood
+        return any(fit.log_likelihood - whole > more * self.price for more, fit in enumerate(self.fits))
+
     def labeller(self, labels: Ints) -> LatentClasses | None:
         """The model that gave this partition, if one did."""
         k = int(labels.max()) + 1

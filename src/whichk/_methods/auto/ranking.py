@@ -21,7 +21,8 @@ _SAFE_LEAD, _MOST_DRAWS, _DRAWN_ROWS = 0.6, 16, 2800
 # with so many, or with as many as have so many clusters in all.
 _AGREEMENT_WEIGHT, _RIVALS, _RIVAL_CLUSTERS = 4.0, 24, 500
 # The log odds by which k = 1 is favoured beyond its share of the training tables: clusters in noise mislead most.
-_ONE_GROUP_ODDS = 0.5
+# Of tables of categories that depend on one another, the simulator makes a quarter one group, and this a tenth.
+_ONE_GROUP_ODDS, _ONE_CLASS_ODDS = 0.5, -1.0
 # However sure the ranker is, there is as much doubt as two more rows might raise (Laplace's rule of succession).
 UNSEEN_ROWS = 2
 _SAME = 0.998  # two partitions that share this much of the rows are one
@@ -115,9 +116,10 @@ def _nesting(fine: Ints, coarse: Ints) -> float:
 def rank(scene: Scene, networks: Networks, seeds: Seeds) -> Ranking:
     draws: list[Candidates] = []
     chances: list[Floats] = []
+    one_group_odds = _ONE_CLASS_ODDS if scene.classes and scene.classes.beat_one else _ONE_GROUP_ODDS
     while True:
         draws.append(candidates_of(scene, networks.border, seeds.child(len(draws))))
-        scores = networks.ranker(draws[-1].table)[:, 0] + _ONE_GROUP_ODDS * (draws[-1].ks == 1)
+        scores = networks.ranker(draws[-1].table)[:, 0] + one_group_odds * (draws[-1].ks == 1)
         chances.append(np.exp(scores - np.logaddexp.reduce(scores)))
         ranking = Ranking.of(Candidates.joined(draws), np.concatenate(chances) / len(draws))
         first, second, *_ = *ranking.of_k.values(), 0.0
