@@ -17,7 +17,7 @@ from whichk._progress import stage
 from whichk._seeds import Seeds
 
 SAMPLE_ROWS = 20_000
-_EFFORT = Effort(5, 4, 2, 300, 1e-3, 1e-9, 1e-6, np.float64)
+_EFFORT = Effort(6, 2, 2, 300, 3e-6, 1e-9, 1e-6, np.float64)  # its tolerance is for each row
 _MOST_CLASSES, _PATIENCE = 30, 2  # unless k is given, the search ends after two in a row that do no better
 _CLEAR, _LIKELY = 10, 2  # leads in BIC: Raftery's (1995) "very strong" and "positive"
 
@@ -29,7 +29,8 @@ def decide(sample: Sample, seeds: Seeds, ks: range | None) -> Decision:
     items = Items.of(measured, sample.layout, np.arange(measured.shape[1]), sample.scaling, TOP + 1)
     # Survey weights say whom a row stands for, and not how many were asked.
     weights = weights / weights.mean() if (weights % 1).any() else weights
-    patterns, fits = Patterns(items, items(measured, sample.gaps), weights, _EFFORT), list[Fit]()
+    effort = _EFFORT._replace(tolerance=_EFFORT.tolerance * weights.sum())
+    patterns, fits = Patterns(items, items(measured, sample.gaps), weights, effort), list[Fit]()
     with stage("Fitting latent classes"):
         for fit in islice(patterns.fits(seeds.stream("classes")), ks[-1] if ks else _MOST_CLASSES):
             fits.append(fit)

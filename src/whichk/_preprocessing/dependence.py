@@ -14,7 +14,7 @@ from whichk._preprocessing.table import Column
 _ROWS = 2000
 # Two categories depend if chance gives any of a column's partners such a χ² this seldom, and if Cramér's V is
 # no mere trace (Cohen's 0.1 is small, and 0.3 medium).
-_FALSE_ALARMS, _LEAST_V = 0.01, 0.15
+_FALSE_ALARMS, _LEAST_V = 0.05, 0.15
 # From this V on, one only renames or subdivides the other, as a city does a state; unless so many do.
 _NESTED_V, _FEWEST_NESTED = 0.98, 6
 # In long format nearly every pair of a subject and a variable stands once, and most pairs do stand.
