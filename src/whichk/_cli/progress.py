@@ -1,5 +1,6 @@
 """Progress bars and the first run's notice, on standard error."""
 
+import os
 import sys
 import threading
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ _QUIET_SECONDS = 0.7
 
 @contextmanager
 def showing_progress() -> Iterator[None]:
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")  # they would cut into ours
     with ExitStack() as stack:
         stack.enter_context(noticing_compilation(_announce_compilation))
         if sys.stderr.isatty():
@@ -35,11 +37,18 @@ def _bars() -> Iterator[None]:
 
     @contextmanager
     def bar(description: str, total: int | None) -> Iterator[Advance]:
-        task = bars.add_task(description, total=total)
+        """Of nested stages one is shown: the outermost that counts its steps, or else the innermost."""
+        shown = [each for each in bars.tasks if each.visible]
+        is_shown = all(each.total is None for each in shown)
+        for each in shown:
+            bars.update(each.id, visible=not is_shown)
+        task = bars.add_task(description, total=total, visible=is_shown)
         try:
             yield lambda steps: bars.advance(task, steps)
         finally:
             bars.remove_task(task)
+            for each in shown:
+                bars.update(each.id, visible=True)
 
     delay = threading.Timer(_QUIET_SECONDS, bars.start)
     delay.start()

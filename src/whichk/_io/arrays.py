@@ -3,6 +3,7 @@
 import io
 import mmap
 import sys
+import zlib
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -65,12 +66,36 @@ def load_npy(source: Content) -> Any:
 
 
 def array_pieces(array: Any, file: File | None = None) -> Pieces | None:
-    """Of a memory map; None unless it is a table of numbers."""
+    """Of a memory map, or of an array that is too large to copy; None unless it is a table of numbers."""
     if array.ndim not in (1, 2) or array.dtype.kind not in "biuf":
         return None
     n_columns = array.shape[1] if array.ndim == 2 else 1
     runs = spans(len(array), piece_rows(n_columns))
-    return Pieces([MappedPiece(file or array, run) for run in runs], list(map(len, runs)), n_columns)
+    pieces = [
+        MappedPiece(file or array, run)
+        if file or isinstance(array, np.memmap)
+        else BorrowedPiece(array[run.start : run.stop])
+        for run in runs
+    ]
+    return Pieces(pieces, list(map(len, runs)), n_columns)
+
+
+@dataclass(eq=False)
+class BorrowedPiece(Piece):
+    """Rows that the caller can still edit. A result must not follow that, so each reading is checked."""
+
+    rows: Any
+    checksum: int | None = None  # at the first reading
+
+    def read(self, as_typed: bool) -> Chunk:
+        checksum = zlib.crc32(np.ascontiguousarray(self.rows).data)
+        if self.checksum not in (None, checksum):
+            raise DataError(
+                "The array has changed since it was clustered, and was too large to keep a copy of. "
+                "Run find_k again, or ask for this before you edit the array."
+            )
+        self.checksum = checksum
+        return read_object(self.rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,8 +131,11 @@ def _finite(matrix: Any) -> Any:
 
 def _as_matrix(data: Any) -> Any:
     """Any array-like as rows × columns, not copied. It holds numbers if it can."""
+    # NumPy would make every text as long as the longest.
+    are_texts = isinstance(data, list | tuple) and any(isinstance(each, str) for each in data[:100])
     try:
-        matrix = data if hasattr(data, "filled") else np.asarray(data)  # a masked array keeps its mask
+        # A masked array keeps its mask.
+        matrix = data if hasattr(data, "filled") else np.asarray(data, object if are_texts else None)
     except ValueError:
         raise DataError(
             "The rows differ in length. Give every row the same columns, with NaN for gaps."

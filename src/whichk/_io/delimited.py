@@ -17,11 +17,19 @@ from whichk._errors import DataError
 from whichk._io.chunk import Chunk, Piece, Pieces, ReadOptions, stacked, unlike_parts
 from whichk._io.files import BLOCK_BYTES, Content, File, as_utf8, decoded
 from whichk._io.header import Header, Row
-from whichk._io.layout import QUICK_GAPS, Layout, check_line_lengths, find_layout
+from whichk._io.layout import HEAD_LINES, QUICK_GAPS, Layout, check_line_lengths, find_layout
 from whichk._io.limits import MAX_LINE_BYTES
 from whichk._io.notation import looks_like_number
-from whichk._io.splitting import NO_SEPARATOR, Text, aligned_to_tabs, record_border, split_records
+from whichk._io.splitting import (
+    NO_SEPARATOR,
+    WHOLE_LINES,
+    Text,
+    aligned_to_tabs,
+    record_border,
+    split_records,
+)
 from whichk._io.totals import END_ROWS, REPORT_ROWS, total_lines, without_totals
+from whichk._io.words import are_texts
 from whichk._progress import stage
 from whichk._rows.runners import Job, Runner
 
@@ -56,7 +64,8 @@ def read_delimited(source: Content, options: ReadOptions) -> Chunk:
     check_line_lengths(source.data, name)
     if _QUOTED_LINES.match(source.data):
         lines = split_records(decoded(source.data[:], name), NO_SEPARATOR)["cells"]
-        source = Content(name, lines.list.first().str.join("\n").item().encode() + b"\n")
+        if not are_texts((unquoted := lines.list.first()).head(HEAD_LINES).to_list()):
+            source = Content(name, unquoted.str.join("\n").item().encode() + b"\n")
     may_be_printed = options.sep is None and len(source.data) <= PRINTED_BYTES
     if may_be_printed and (tabbed := aligned_to_tabs(decoded(source.data[:], name))):
         chunk = read_delimited(Content(name, tabbed.encode()), replace(options, sep="\t"))
@@ -185,7 +194,7 @@ def _blank_or_header(frame: pl.DataFrame, headings: tuple[str, ...]) -> Ints:
 def _parse_quickly(layout: Layout, source: Content, as_typed: bool) -> Chunk | None:
     """polars' own CSV reader; None if anything is irregular."""
     text, start, first_line = source.data, layout.start, layout.first_line
-    if len(layout.separator.encode()) != 1:
+    if len(layout.separator.encode()) != 1 or layout.separator == WHOLE_LINES or layout.keeps_blanks:
         return None
     floats = frozenset() if as_typed else layout.bare
     spelt_gaps = bool(floats) and any(gap.encode() in text[start : start + BLOCK_BYTES] for gap in QUICK_GAPS)
@@ -233,7 +242,12 @@ def chunk_of_records(layout: Layout, records: pl.DataFrame) -> Chunk:
             raise _ragged(layout, line + layout.first_line, row, last=line == records["line"][-1])
         records = records.filter(fits | ~ignorable)
     frame = records.select(cells.list.to_struct(fields=layout.top.names)).to_series().struct.unnest()
-    return chunk_under(layout.top, frame, records["line"].to_numpy() + layout.first_line)
+    lines = records["line"].to_numpy() + layout.first_line
+    return (
+        Chunk(frame, layout.top.headings, lines)
+        if layout.keeps_blanks
+        else chunk_under(layout.top, frame, lines)
+    )
 
 
 def _ragged(layout: Layout, line: int, row: Row, *, last: bool) -> DataError:

@@ -20,6 +20,7 @@ from whichk._rows.runners import Runner, Threads, is_collection
 
 # Read whole, tables of these sizes take about 700 MB at the peak, and are no quicker for it.
 STREAMED_BYTES, STREAMED_CELLS = 2**27, 2**24
+COPIED_BYTES = 2**29  # a larger array in memory is streamed, and not copied
 # Parquet seldom packs more cells into a byte, so the footer of a smaller file is not worth a look.
 _CELLS_PER_BYTE = 16
 _NOT_TRANSPOSED = "Only one file, or one table in memory, can be transposed (--transpose / transpose=)."
@@ -50,8 +51,11 @@ def open_stream(
         workers.check()
     if is_path(data):
         return _open_path(os.fspath(data), options, workers, whole, if_large)
-    is_large_map = _is_large_map(data) and not whole and workers is None
-    if pieces := _partitions(data) if is_lazy else array_pieces(data) if is_large_map else None:
+    is_large = _is_large_map(data) or (
+        type(data) is np.ndarray and data.nbytes > COPIED_BYTES and not if_large
+    )
+    is_streamed = is_large and not whole and workers is None
+    if pieces := _partitions(data) if is_lazy else array_pieces(data) if is_streamed else None:
         if if_large:
             raise DataError(if_large)
         return Stream(*pieces, workers=workers, collection=data if is_lazy else None)

@@ -16,12 +16,14 @@ from whichk._io.splitting import (
     QUOTE_REACH,
     RUNS,
     SEPARATOR_NAMES,
+    WHOLE_LINES,
     Text,
     choose_separator,
     record_border,
     split_records,
 )
 from whichk._io.totals import END_ROWS, find_footer, statistic_named
+from whichk._io.words import SENTENCE_WORDS, are_texts, count_words
 
 HEAD_BYTES, HEAD_LINES, TAIL_LINES = 2**14, 60, 60  # the head has at least so many bytes and so many lines
 PADDING_BYTES = 2**20  # spreadsheets may end a file with thousands of rows of bare separators
@@ -44,6 +46,7 @@ class Layout:
     notes: tuple[str, ...] = ()
     may_have_totals: bool = False  # a row at either end is named like one
     totals: tuple[int, ...] = ()  # their lines
+    keeps_blanks: bool = False  # an empty line is an empty text
 
 
 def find_layout(text: Text, name: str, options: ReadOptions) -> Layout:
@@ -58,6 +61,8 @@ def find_layout(text: Text, name: str, options: ReadOptions) -> Layout:
     head = read(0, head_end)
     declared = re.match(r'"?sep=(.)"?\r?\n', head)  # Excel's hint
     given = options.sep or (declared and declared[1])
+    if not given and (layout := _layout_of_texts(text, head, name, options.header)):
+        return layout
     separator = SEPARATOR_WORDS.get(given, given) if given else choose_separator(head, name)
     if separator in ('"', "\n", "\r"):
         raise DataError(f"{separator!r} cannot be the separator (--sep / sep=).")
@@ -72,8 +77,7 @@ def find_layout(text: Text, name: str, options: ReadOptions) -> Layout:
     if top.first_data == len(rows) and head_end == len(text):
         check_length(0, name)
     first_line = lines[top.first_data] if top.first_data < len(rows) else head.count("\n") + 1
-    start = _after_lines(text, first_line - 1) or (3 if text[:3] == "\ufeff".encode() else 0)
-
+    start = _start_of(text, first_line)
     end, last_rows, footer_notes = _find_end(text, start, separator, top, read)
     if (
         not footer_notes
@@ -90,6 +94,28 @@ def find_layout(text: Text, name: str, options: ReadOptions) -> Layout:
     bare = _bare_columns([row for row in ends if len(row) == top.width], top, separator)
     has_totals = any(statistic_named(row[:PROBED_COLUMNS]) for row in ends)
     return Layout(name, separator, top, start, end, first_line, frozenset(bare), tuple(notes), has_totals)
+
+
+def _layout_of_texts(text: Text, head: str, name: str, header: bool | None) -> Layout | None:
+    """Of a single column of texts, in which no line is a title, a footer or a total."""
+    is_csv = ".csv" in name.lower()
+    separator = NO_SEPARATOR if is_csv else WHOLE_LINES
+    if not (filled := [line for line in head.splitlines() if line.strip()]) or not are_texts(filled):
+        return None
+    cells = [row[0].strip() for row in split_records(head, separator)["cells"].to_list()]
+    if header is None:
+        header = 0 < count_words(cells[0]) <= (SENTENCE_WORDS if is_csv else 1) and cells[0][-1].isalnum()
+    top = Header(int(header), 0 if header else None, tuple(cells[:header]), (), 1, 1, ())
+    notes = tuple(top.notes([cells[:1]], [1], "line"))
+    end = len(text) - len(last := text[-PADDING_BYTES:]) + len(last.rstrip())
+    # Where half the lines are empty, they only space the texts.
+    keeps_blanks = 3 * cells.count("") < len(cells)
+    start = _start_of(text, 1 + header)
+    return Layout(name, separator, top, start, end, 1 + header, notes=notes, keeps_blanks=keeps_blanks)
+
+
+def _start_of(text: Text, line: int) -> int:
+    return _after_lines(text, line - 1) or (3 if text[:3] == "\ufeff".encode() else 0)
 
 
 def _find_end(

@@ -18,6 +18,7 @@ Text = bytes | mmap  # in an encoding that extends ASCII, with lines that end in
 TABS, GAPS, BLANKS = r"\t+", r"[ \t]{2,}|\t", r"[ \t]+"
 RUNS = (TABS, GAPS, BLANKS)
 NO_SEPARATOR = "\x1f"  # the ASCII unit separator, which no one-column file holds
+WHOLE_LINES = "\n"  # nor has this file any quoting: each line is a text
 # In the order that wins a tie: a comma or a space is the likeliest to be inside a cell.
 SEPARATOR_NAMES = {
     "\t": "tabs",
@@ -42,14 +43,15 @@ _UNSPLIT = re.compile(r"[,;|\t]|[0-9] +-?[0-9.]+$")
 def split_records(text: str, separator: str) -> pl.DataFrame:
     """Each record's `line` (from 0) and `cells`. A quote counts only where it starts a cell."""
     is_pattern, record = separator in RUNS or len(separator) > 1, pl.col("record")
-    if is_pattern or '"' not in text:  # otherwise a cell may hold a Windows line end of its own
+    has_quotes = '"' in text and separator != WHOLE_LINES
+    if is_pattern or not has_quotes:  # otherwise a cell may hold a Windows line end of its own
         text = text.replace("\r\n", "\n")
     whole = pl.Series("record", [text.removesuffix("\n") + "\n"])
     if is_pattern:
         # Reduced to a single character, outside quotes, so that one grammar serves all.
         pattern = separator if separator in RUNS else pl.escape_regex(separator)
         trimmed = whole.str.replace_all(r"(?m)^[ \t]+|[ \t]+$", "") if separator in RUNS else whole
-        if '"' in text:
+        if has_quotes:
             whole = trimmed.str.replace_all(
                 f'(?m)((?:"[^"\n]*")+|)(?:{pattern})|((?:"[^"\n]*")+)$', f"${{1}}${{2}}{NO_SEPARATOR}"
             )
@@ -57,7 +59,7 @@ def split_records(text: str, separator: str) -> pl.DataFrame:
         else:
             whole = trimmed.str.replace_all(pattern, NO_SEPARATOR)
         separator = NO_SEPARATOR
-    if '"' not in text:
+    if not has_quotes:
         records = whole.str.strip_suffix("\n").str.split("\n").explode(empty_as_null=False).to_frame()
         return records.select(line=pl.int_range(pl.len()), cells=record.str.split(separator))
     mark = pl.escape_regex(separator)

@@ -106,7 +106,7 @@ def _category_columns(table: Table) -> list[Column]:
         column
         for column in table.columns
         if column.role in ("class", "category", "date")
-        or (column.kind != "number" and column.role in _DESCRIBED)
+        or (column.kind in ("category", "date") and column.role in _DESCRIBED)
     ]
 
 

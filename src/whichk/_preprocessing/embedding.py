@@ -2,12 +2,16 @@
 
 import json
 import logging
+import sqlite3
 import threading
+import weakref
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
+from hashlib import blake2b
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,12 +22,14 @@ from whichk._threads import parallel_map
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 MOST_TOKENS = 256  # as that model was trained; the rest of a text is not read
-_BATCH_TOKENS = 1024  # larger batches leave the processor's cache, and are slower
-_KEPT_TEXTS = 30_000  # more than the default sample, which is measured several times
+_BATCH_TOKENS = 512  # larger batches leave the processor's cache, and are slower
+_KEPT_TEXTS = 2**21  # the latest; with the default model they take about 4 GB of disk
 _WEIGHTS, _POOLING = "onnx/model.onnx", "1_Pooling/config.json"
 
 
 class Embedder:
+    """Several passes read the same rows, so vectors are kept: in a temporary file, under their texts' hashes."""
+
     def __init__(self, name: str) -> None:
         with needing_extra("text", "Clustering free text"):
             import onnxruntime
@@ -34,12 +40,12 @@ class Embedder:
         # Batches run side by side, which is quicker, and gives the same bits on any number of threads.
         options.intra_op_num_threads, options.log_severity_level = 1, 4
         weights = folder / _WEIGHTS if (folder / _WEIGHTS).exists() else folder / "model.onnx"
-        self._kept: dict[str, Singles] = {}
-        self._lock = threading.Lock()
         try:
-            self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-            self._tokenizer.no_padding()
-            self._tokenizer.enable_truncation(MOST_TOKENS)
+            settings = json.loads((folder / "tokenizer.json").read_bytes())
+            cut = {"max_length": MOST_TOKENS, "direction": "Right", "strategy": "LongestFirst", "stride": 0}
+            tokenizer: Any = Tokenizer.from_str(json.dumps(settings | {"padding": None, "truncation": cut}))
+            # tokenizers 1 needs this step. transformers, which may share the environment, holds it below 1.
+            self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
             self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
             pooling = json.loads((folder / _POOLING).read_text()) if (folder / _POOLING).exists() else {}
             self._takes_first = pooling.get("pooling_mode_cls_token", False)
@@ -49,40 +55,57 @@ class Embedder:
                 f"{name} is no sentence model that whichk can run ({str(error)[:200]}). It needs tokenizer.json, "
                 f"and {_WEIGHTS} or model.onnx (--embedder / embedder=)."
             ) from None
+        self._lock, self._has_run = threading.Lock(), False
+        self._kept = sqlite3.connect("", check_same_thread=False)
+        self._kept.execute("CREATE TABLE kept (key BLOB PRIMARY KEY, vector BLOB)")
+        weakref.finalize(self, self._kept.close)
 
     def __call__(self, texts: Sequence[str]) -> Floats:
         """A row of length 1 for each."""
+        keys = [blake2b(text.encode(), digest_size=16).digest() for text in texts]
+        vectors, new = np.empty((len(texts), self.width), np.float32), []
         with self._lock:
-            vectors = {text: self._kept[text] for text in texts if text in self._kept}
+            for row, key in enumerate(keys):
+                if found := self._kept.execute("SELECT vector FROM kept WHERE key = ?", [key]).fetchone():
+                    vectors[row] = np.frombuffer(found[0], np.float32)
+                else:
+                    new.append(row)
+        if new:
+            vectors[new] = self._embedded([texts[row] for row in new])
+            with self._lock, self._kept as kept:
+                pairs = ((keys[row], vectors[row].data) for row in new)
+                kept.executemany("INSERT OR IGNORE INTO kept VALUES (?, ?)", pairs)
+                kept.execute("DELETE FROM kept WHERE rowid <= last_insert_rowid() - ?", [_KEPT_TEXTS])
+        return vectors.astype(np.float64)
+
+    def _embedded(self, texts: Sequence[str]) -> Singles:
+        tokens = [self._tokenizer.encode(text[: 20 * MOST_TOKENS]).ids for text in texts]
         # Texts of one length need no padding, which would waste time and make a vector depend on its company.
         by_length = defaultdict(list)
-        for text in set(texts) - set(vectors):
-            tokens = self._tokenizer.encode(text[: 20 * MOST_TOKENS]).ids
-            by_length[len(tokens)].append((text, tokens))
+        for row, own in enumerate(tokens):
+            by_length[len(own)].append(row)
         batches = [
-            alike[start : start + size]
-            for length, alike in sorted(by_length.items(), reverse=True)
+            rows[start : start + size]
+            for length, rows in sorted(by_length.items(), reverse=True)
             for size in [max(1, _BATCH_TOKENS // max(length, 1))]
-            for start in range(0, len(alike), size)
+            for start in range(0, len(rows), size)
         ]
-        with stage("Embedding the texts", sum(map(len, batches))) as advance:
+        vectors = np.empty((len(texts), self.width), np.float32)
+        with stage(f"Embedding {len(texts):,} {'more ' * self._has_run}texts", len(texts)) as advance:
 
-            def run(batch: list[tuple[str, list[int]]]) -> None:
-                own, tokens = zip(*batch, strict=True)
-                vectors.update(zip(own, self._run(tokens), strict=True))
-                advance(len(batch))
+            def run(rows: list[int]) -> None:
+                vectors[rows] = self._run([tokens[row] for row in rows])
+                advance(len(rows))
 
             parallel_map(run, batches)
-        with self._lock:
-            self._kept = vectors | (self._kept if len(self._kept) + len(vectors) <= 2 * _KEPT_TEXTS else {})
-        return np.array([vectors[text] for text in texts], float).reshape(-1, self.width)
+        self._has_run = True
+        return vectors
 
     def _run(self, tokens: Sequence[list[int]]) -> Singles:
         ids = np.array(tokens, np.int64)
         known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        states = self._session.run(
-            None, {each.name: known[each.name] for each in self._session.get_inputs()}
-        )[0]
+        inputs = {each.name: known[each.name] for each in self._session.get_inputs()}
+        states = self._session.run(None, inputs)[0]
         pooled = states if states.ndim == 2 else states[:, 0] if self._takes_first else states.mean(axis=1)
         vectors: Singles = pooled / np.linalg.norm(pooled, axis=1, keepdims=True)
         return vectors
@@ -99,17 +122,17 @@ def _fetched(name: str) -> Path:
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
     try:
         if not isinstance(weights := try_to_load_from_cache(name, _WEIGHTS), str):
-            size = " (90 MB)" * (name == DEFAULT_MODEL)
             logging.getLogger("whichk").warning(
                 "Downloading the sentence model %s%s from the Hugging Face hub, once. Your texts stay here.",
                 name,
-                size,
+                " (90 MB)" * (name == DEFAULT_MODEL),
             )
-            hf_hub_download(name, "tokenizer.json")
-            with suppress(OSError):  # without it, tokens are averaged
-                hf_hub_download(name, _POOLING)
-            weights = hf_hub_download(name, _WEIGHTS)
-    except (OSError, ValueError) as error:
+            with stage("Downloading the model"):
+                hf_hub_download(name, "tokenizer.json")
+                with suppress(OSError):  # without it, tokens are averaged
+                    hf_hub_download(name, _POOLING)
+                weights = hf_hub_download(name, _WEIGHTS)
+    except Exception as error:  # those of the hub's HTTP library share no class with its own
         raise DataError(
             f"The sentence model {name!r} is no folder, and could not be downloaded ({type(error).__name__}). "
             f"Check the network, and that the model has {_WEIGHTS}; or give a folder that holds it "

@@ -6,7 +6,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from whichk._errors import listed
-from whichk._report.evidence import Evidence
+from whichk._report.evidence import ColumnUse, Evidence
 from whichk._report.sentences import ask_for, labels_command, lead_curve, option
 from whichk._report.wording import counted, name, printable, row_list, whole
 
@@ -35,10 +35,10 @@ def decisions(evidence: Evidence, max_names: int) -> list[Entry]:
 
 
 def _notes(evidence: Evidence) -> list[str]:
-    """But for the one that stands beside the curve."""
+    """But for the one that stands beside the curve, and the doubts, which come first of all."""
     lead = lead_curve(evidence)
     beside = evidence.criteria[lead].note if lead else ""
-    return [printable(note) for note in evidence.notes if note != beside]
+    return [printable(note) for note in evidence.notes if note not in (beside, *evidence.doubts)]
 
 
 def _grouped(pairs: list[tuple[str, str]], max_names: int) -> list[str]:
@@ -60,12 +60,17 @@ def _plural(treatment: str) -> str:
     return re.sub("y$", "ie", noun) + "s" if article in ("a", "an") else treatment
 
 
+def _treatment(column: ColumnUse, evidence: Evidence) -> str:
+    if column.embedder:
+        change = option(evidence, "--embedder NAME", "embedder=NAME")
+        return f"embedded by {column.embedder}; {change} picks another model"
+    return f"{column.dimensions:,} dimensions" if column.dimensions else column.transform
+
+
 def _used(evidence: Evidence, max_names: int) -> list[str]:
-    used: list[tuple[str, str]] = [
-        (column.name, column.transform) for column in evidence.columns if column.used
-    ]
+    used = [(column.name, _treatment(column, evidence)) for column in evidence.columns if column.used]
     hint = f"Leave one out with {option(evidence, '--ignore NAME', 'ignore=[NAME]')}."
-    hints = [hint] * (len(used) > 1 and not evidence.is_projected)
+    hints = [hint] * (len(used) > 1 and not evidence.is_matrix)
     transforms = {transform for _, transform in used}
     if len(used) == len(evidence.columns) > MANY_COLUMNS and len(transforms - {"left out as redundant"}) == 1:
         return [f"all {len(used):,} columns, from {name(used[0][0])} to {name(used[-1][0])}", *hints]
@@ -85,7 +90,8 @@ def _set_aside(evidence: Evidence, max_names: int) -> list[str]:
         if table.column.role == "date"
         or (table.column.role == "category" and len(table.levels) <= USABLE_LEVELS)
     ]
-    if usable:
+    usable += [column.name for column in aside if column.reason == "beside the embedding"]
+    if usable and not evidence.is_matrix:
         use = option(evidence, f"--use {shlex.quote(usable[0])}", f"use=[{usable[0]!r}]")
         such = "one as in " * (len(usable) > 1)
         lines.append(
@@ -96,7 +102,9 @@ def _set_aside(evidence: Evidence, max_names: int) -> list[str]:
 
 def _view(evidence: Evidence) -> str:
     view = printable(evidence.view)
-    if all(not column.used or column.transform == "one-hot" for column in evidence.columns):
+    if all(
+        not column.used or column.embedder or column.transform == "one-hot" for column in evidence.columns
+    ):
         return view
     if any(column.transform in ("standardised", "logged and standardised") for column in evidence.columns):
         return f"{view} ({option(evidence, '--no-scale', 'scale=False')} takes the numbers as given)"

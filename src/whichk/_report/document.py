@@ -8,6 +8,7 @@ import numpy as np
 from whichk._decision import Curve
 from whichk._report import names, sentences
 from whichk._report.evidence import Cluster, Evidence, Grouping, Outcome, Row, SomeRows, Trait
+from whichk._report.wording import folded
 
 MAX_LINES, MAX_LEVELS = 6, 12  # the second, of a column that was not asked for as an outcome
 
@@ -21,6 +22,8 @@ def as_dict(evidence: Evidence) -> dict[str, Any]:
         "k_probabilities": evidence.probabilities,
         "levels": evidence.levels,
         "summary": sentences.headline(evidence),
+        "cautions": sentences.cautions(evidence),
+        "lone_column": evidence.lone_column and evidence.lone_column.name,
         "input": evidence.name or None,
         "method": evidence.method,
         "view": evidence.view,
@@ -32,12 +35,14 @@ def as_dict(evidence: Evidence) -> dict[str, Any]:
         "sample": evidence.sampling and evidence.sampling._asdict(),
         "columns": {
             "used": [column.name for column in columns if column.used],
+            "dimensions": {column.name: column.dimensions for column in columns if column.dimensions},
             "set_aside": {column.name: column.reason or column.role for column in columns if not column.used},
             "transforms": {column.name: column.transform for column in columns if column.transform},
             "units": {column.name: column.unit for column in columns if column.unit},
             "questions": {column.name: column.question for column in columns if column.question},
         },
         "clusters": cluster_dicts(evidence.grouping, evidence),
+        "groups": [theme._asdict() for theme in evidence.grouping.themes],
         "apart": evidence.apart,
         "overlaps": evidence.overlaps,
         "borders": [
@@ -69,6 +74,9 @@ def cluster_dicts(grouping: Grouping, evidence: Evidence) -> list[dict[str, Any]
 def _cluster(cluster: Cluster, grouping: Grouping, evidence: Evidence) -> dict[str, Any]:
     profile, number = grouping.profile, cluster.number
     columns = [column.name for column in profile.columns]
+    medians, means = (
+        [*map(folded, each[number].tolist(), profile.columns)] for each in (profile.medians, profile.means)
+    )
     return {
         "cluster": number,
         "name": cluster.name,
@@ -80,13 +88,12 @@ def _cluster(cluster: Cluster, grouping: Grouping, evidence: Evidence) -> dict[s
             {
                 "column": trait.column.name,
                 "kind": trait.kind,
-                "median": medians.own,
-                "quartiles": medians.quartiles,
-                "others": medians.others,
+                "median": folded(found.own, trait.column),
+                "quartiles": [folded(end, trait.column) for end in found.quartiles],
+                "others": folded(found.others, trait.column),
             }
             for trait in cluster.large
-            if (medians := trait.medians)
-            and (trait.kind in ("middle", "spread") or medians.own != medians.others)
+            if (found := trait.medians) and (trait.kind not in ("high", "low") or found.own != found.others)
         ],
         "mostly": [
             {"column": trait.column.name, "value": trait.level, "share": share.own, "others": share.others}
@@ -98,9 +105,33 @@ def _cluster(cluster: Cluster, grouping: Grouping, evidence: Evidence) -> dict[s
             for outcome in grouping.outcomes
             if outcome.effect or outcome.column.role == "outcome"
         },
+        "keywords": cluster.keywords,
+        "markers": [
+            {
+                "column": term,
+                "share": markers.shares[term][0][number],
+                "others": markers.shares[term][1][number],
+            }
+            for markers in filter(None, [grouping.markers])
+            for term in markers.best[number]
+        ],
+        "places": [
+            {
+                "columns": [trait.column.name, site.east.name],
+                "latitude": site.latitude,
+                "longitude": site.longitude,
+                "radius_km": site.radius,
+            }
+            for trait in cluster.traits
+            if (site := trait.site)
+        ],
+        "answers": {
+            column.name: dict(zip(answers, rates[number].tolist(), strict=True))
+            for column, answers, rates in grouping.questions
+        },
         "typical": [_row(row) for row in cluster.typical],
-        "median": dict(zip(columns, profile.medians[number].tolist(), strict=True)),
-        "mean": dict(zip(columns, profile.means[number].tolist(), strict=True)),
+        "median": dict(zip(columns, medians, strict=True)),
+        "mean": dict(zip(columns, means, strict=True)),
         "sd": dict(zip(columns, profile.spreads[number].tolist(), strict=True)),
         "counts": {
             table.column.name: {
@@ -134,7 +165,9 @@ def _outcome(outcome: Outcome, cluster: int) -> dict[str, Any]:
 
 
 def _row(row: Row) -> dict[str, Any]:
-    return {"row": row.position, "line": row.line, "name": row.name or None}
+    return {"row": row.position, "line": row.line, "name": row.name or None} | (
+        {"text": row.text} if row.text else {}
+    )
 
 
 def _some_rows(rows: SomeRows) -> dict[str, Any]:
@@ -158,6 +191,7 @@ def _curve(name: str, curve: Curve) -> dict[str, Any]:
         "scores": curve.scores,
         "errors": curve.errors,
         "cluster_scores": curve.cluster_scores,
+        "details": curve.details,
         "note": curve.note,
         "rule": rule or None,
         "source": source or None,

@@ -8,6 +8,7 @@ from whichk._decision import Border, Curve, Transform, Verdict
 
 PARTLY_MATCHED = 0.3  # an adjusted Rand index: with two equal classes, about 77% of rows
 BORDERLINE, FIRM = 0.25, 0.5  # of firmness: a quarter of the way in from a border, and half
+WITHIN = 0.9  # of a cluster's places lie inside its radius
 
 
 class Row(NamedTuple):
@@ -16,6 +17,7 @@ class Row(NamedTuple):
     position: int
     line: int | None
     name: str  # "" where the rows have no names
+    text: str = ""  # of a row that is quoted
 
 
 class ColumnUse(NamedTuple):
@@ -28,13 +30,19 @@ class ColumnUse(NamedTuple):
     answers: tuple[str, ...] = ()  # the words that the values 1 to n of a scale stand for
     label: str = ""  # its name, short but unlike the others'
     topic: str = ""  # the same in plain words, without the unit
+    cycle: tuple[
+        float, ...
+    ] = ()  # of hours and longitudes: where they start, and after how much they come round
+    compass: str = ""  # of a place: "NS" or "EW"
+    dimensions: int = 0  # how many anonymous ones it stands for
+    embedder: str = ""  # the model that made those of its texts
 
     @property
     def used(self) -> bool:
         return self.role == "used"
 
 
-TraitKind = Literal["high", "low", "middle", "spread"]
+TraitKind = Literal["high", "low", "middle", "spread", "around"]
 
 
 class Medians(NamedTuple):
@@ -52,6 +60,13 @@ class Share(NamedTuple):
     cut: float | None = None
 
 
+class Site(NamedTuple):
+    east: ColumnUse  # the trait's own column is the latitude
+    latitude: float
+    longitude: float
+    radius: float  # km
+
+
 class Trait(NamedTuple):
     """A way in which a cluster differs from the other clusters' rows. It is told as a share if it has one."""
 
@@ -63,6 +78,7 @@ class Trait(NamedTuple):
     medians: Medians | None = None
     share: Share | None = None
     alike: tuple["Trait", ...] = ()  # other columns that say the same thing, without their figures
+    site: Site | None = None
 
 
 @dataclass(frozen=True)
@@ -77,6 +93,28 @@ class Cluster:
     classes: tuple[Trait, ...]  # its commonest value in each class column, however rare
     name: str = ""
     typical: tuple[Row, ...] = ()
+    keywords: tuple[str, ...] = ()
+
+
+class Terms(NamedTuple):
+    """Keywords, or markers."""
+
+    best: list[list[str]]  # by cluster
+    shares: dict[str, tuple[Floats, Floats]]  # by cluster: of its rows that have the term, and of the others
+
+
+class Question(NamedTuple):
+    column: ColumnUse
+    answers: tuple[str, ...]
+    rates: Floats  # latent classes × answers
+
+
+class Theme(NamedTuple):
+    """Similar clusters, of many."""
+
+    name: str
+    share: float
+    clusters: list[int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,6 +180,12 @@ class Grouping:
     profile: Profile
     cross_tables: tuple[CrossTable, ...]
     outcomes: tuple[Outcome, ...]  # those asked for, then classes, then the others by their effect
+    differing: tuple[ColumnUse, ...]  # the used columns in which some cluster differs more than a little
+    is_anonymous: bool  # what was clustered is text, or dimensions that mean nothing to a reader
+    keywords: Terms | None
+    markers: Terms | None
+    themes: tuple[Theme, ...] = ()
+    questions: tuple[Question, ...] = ()  # of latent classes
 
     @property
     def k(self) -> int:
@@ -206,12 +250,25 @@ class Evidence:
     columns: tuple[ColumnUse, ...]
     row_names: ColumnUse | None
     notes: tuple[str, ...]
-    is_projected: bool  # the columns are directions in a sparse matrix, and not the user's
+    doubts: tuple[str, ...]  # why the rows may not be the things to cluster; they are among the notes too
+    is_matrix: bool  # it is used whole, so no hint about its columns could be followed
     commands: Commands
 
     @property
     def labelled(self) -> int:
         return self.rows - self.outliers.total - self.unmeasured.total
+
+    @property
+    def chances(self) -> dict[int, float]:
+        """The probabilities that are told. They suppose that the table is the right way round."""
+        return {} if self.doubts else self.probabilities
+
+    @property
+    def lone_column(self) -> ColumnUse | None:
+        """The one of several used columns that makes the clusters, unless it is part of a place."""
+        found, used = self.grouping.differing, sum(column.used for column in self.columns)
+        is_lone = len(found) == 1 < used and not (self.grouping.is_anonymous or self.is_matrix)
+        return found[0] if is_lone and not found[0].compass else None
 
     @property
     def described(self) -> Grouping:
@@ -246,7 +303,7 @@ class Scatter:
     x: Coordinate
     y: Coordinate | None
     labels: Ints  # in `Evidence.described`
-    view: Literal["columns", "widest", "separating", "unfolded"]
+    view: Literal["columns", "widest", "separating", "unfolded", "neighbours", "places"]
 
 
 @dataclass(frozen=True, eq=False)

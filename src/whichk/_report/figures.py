@@ -61,7 +61,7 @@ def draw(
     kind = kind or sentences.lead_curve(evidence) or "clusters"
     panel = _heat_map(evidence) if kind == "heatmap" else gallery.named(kind, pair)
     if panel is None:
-        raise DataError("There are no columns to show in a heat map: only distances were given.")
+        raise DataError("There are no columns to show in a heat map: only distances or anonymous dimensions.")
     ax = ax or NotebookFigure(PANEL_INCHES, layout="constrained").add_subplot()
     _draw_panel(panel, ax, gallery.names() if isinstance(panel, HeatMap) else panel.names)
     figure = ax.get_figure(root=True)
@@ -140,6 +140,8 @@ def _draw_chart(chart: Chart, ax: Axes) -> None:
     ax.set_title(chart.title, loc="left", weight="bold", **_type(11, INK))
     _set_axis(chart.x, ax, "x")
     _set_axis(chart.y, ax, "y")
+    if chart.aspect:
+        ax.set_box_aspect(chart.aspect)
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(FAINT)
     ax.tick_params(color=FAINT)

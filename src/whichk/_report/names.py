@@ -1,20 +1,22 @@
 """A cluster in words: its traits as lines, its name, and a sentence for a slide."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from whichk._errors import listed
-from whichk._report.evidence import Cluster, ColumnUse, Trait
-from whichk._report.wording import amount, name, percent, shortened
+from whichk._preprocessing.vocabulary import LATITUDE
+from whichk._report.evidence import WITHIN, Cluster, ColumnUse, Terms, Trait
+from whichk._report.wording import amount, degrees, name, number, percent, shortened
 
 NAME_ROOM = 48  # characters, past which a name makes do with one trait
 MOST = 0.7  # of a cluster's rows, for its name to say flatly that they have something
-ALSO_NAMED = 2
+ALSO_NAMED, NAMING_TERMS = 2, 3
 CODE_LENGTH = 4  # so short a word, as in A9, says nothing by itself
 NO_DIFFERENCE = "no clear difference in any one column that was used"
-WORDS = {"high": "high", "low": "low", "middle": "mid-range", "spread": "widely spread"}
+WORDS = {"around": "around", "high": "high", "low": "low", "middle": "mid-range", "spread": "widely spread"}
 AGES = {"high": "older", "low": "younger", "higher": "older", "lower": "younger"}
 _QUANTIFIER = re.compile(r"^(?:your|n|num|nb|mnt|amt|(?:number|no) of) (?=\w)")
 _UNIT = re.compile(
@@ -68,8 +70,20 @@ def _condition(trait: Trait, subject: str) -> str:
     return f"{subject} above {bound}" if trait.kind == "high" else f"{subject} at most {bound}"
 
 
+def _around(trait: Trait, subject: str) -> str:
+    """A place to about a tenth of its size, or a time of day."""
+    if site := trait.site:
+        decimals = min(max(3 - math.floor(math.log10(max(site.radius, 0.1))), 1), 4)
+        rest = [word for word in trait.column.topic.split() if word.lower() not in LATITUDE]
+        centre = f"{degrees(site.latitude, 'NS', decimals)}, {degrees(site.longitude, 'EW', decimals)}"
+        return " ".join([*rest, "around", centre])
+    return f"{subject} around {amount(trait.medians.own, trait.column)}" if trait.medians else subject
+
+
 def _figures(trait: Trait, unit: str = "") -> tuple[str, str]:
     """The cluster's, and the other rows' if they are given."""
+    if trait.site:
+        return f"{percent(WITHIN)} within {number(float(f'{trait.site.radius:.2g}'))} km", ""
     if trait.share:
         return percent(trait.share.own), percent(trait.share.others)
     assert trait.medians is not None
@@ -102,6 +116,8 @@ def lines(cluster: Cluster, limit: int) -> list[Line]:
 
 
 def _said(trait: Trait) -> str:
+    if trait.kind == "around":
+        return _around(trait, trait.column.label)
     if not (trait.share or trait.level):
         return f"{_word(trait)} {trait.column.label}"
     return "slightly more often " * trait.is_slight + _condition(trait, trait.column.label)
@@ -110,7 +126,7 @@ def _said(trait: Trait) -> str:
 def _also(alike: Sequence[Trait]) -> str:
     ways: dict[str, list[str]] = {}
     for trait in alike:
-        way = "" if trait.level else f"{WORDS[trait.kind]} "
+        way = "" if trait.level or trait.kind == "around" else f"{WORDS[trait.kind]} "
         ways.setdefault(way, []).append(_said(trait).removeprefix(way))
     return "also " * bool(ways) + "; ".join(way + listed(own, ALSO_NAMED) for way, own in ways.items())
 
@@ -135,6 +151,8 @@ def _having(trait: Trait, *, in_name: bool) -> str:
 
 def sentence(cluster: Cluster, who: str) -> str:
     """`who` are its rows, as in "These 80 customers (13%)"."""
+    if cluster.keywords and not cluster.traits:
+        return f"{who} stand out for the words {listed(f'“{word}”' for word in cluster.keywords[:NAMING_TERMS])}."
     clauses = []
     for position, trait in enumerate(_leading(cluster.traits, 2)):
         found = _UNIT.search(trait.column.name)
@@ -142,6 +160,9 @@ def sentence(cluster: Cluster, who: str) -> str:
         own, others = _figures(trait, "" if any(map(str.isdigit, unit[:1])) else unit)
         if trait.share:
             said, figures = _having(trait, in_name=False), f"{own} of them, against {others} of the rest"
+        elif trait.kind == "around":
+            said, figures = _around(trait, _topic(trait)), own if trait.site else f"half from {own}"
+            said = "lying " * said.startswith("around") + said
         else:
             said = f"{_word(trait).removeprefix('slightly ')} {_topic(trait)}"
             figures = f"typically {own}" + f", against {others} for the rest" * bool(others)
@@ -169,6 +190,19 @@ def default_names(traits: Sequence[Sequence[Trait]]) -> list[str]:
         chosen = [at + (counts[key] > 1) for key, at in zip(keys, chosen, strict=True)]
     names = (_joined(own[min(at, len(own) - 1)]) for own, at in zip(forms, chosen, strict=True))
     return [re.sub(r"^[a-zà-ÿ]+\b", lambda word: word[0].title(), each) for each in names]
+
+
+def term_names(keywords: Terms | None, markers: Terms | None, fallbacks: Sequence[str]) -> list[str]:
+    """From each cluster's first keywords, or else its first markers, which keep their case."""
+    found = []
+    for cluster, fallback in enumerate(fallbacks):
+        words, marks = (
+            ", ".join(name(term, 24) for term in each.best[cluster][:NAMING_TERMS]) if each else ""
+            for each in (keywords, markers)
+        )
+        found.append(words.capitalize() or marks or fallback or f"Cluster {cluster}")
+    counts = Counter(found)
+    return [each + f" ({cluster})" * (counts[each] > 1) for cluster, each in enumerate(found)]
 
 
 def _joined(phrases: list[str]) -> str:
@@ -209,6 +243,8 @@ def _valued(trait: Trait) -> str:
 
 def _phrase(trait: Trait, is_extreme: bool) -> str:
     column, share, medians = trait.column, trait.share, trait.medians
+    if trait.kind == "around":
+        return _around(trait, _topic(trait))
     if column.answers and medians and not trait.is_slight and (medians.own != medians.others or not share):
         return f"{_topic(trait)}: {amount(medians.own, column)}"
     if share and (_value(trait) or (trait.is_flag and share.own >= MOST and not trait.is_slight)):

@@ -15,7 +15,7 @@ from whichk import __version__
 from whichk._errors import listed
 from whichk._report import names, sentences, svg, wording
 from whichk._report.charts.gallery import Gallery
-from whichk._report.charts.heat_map import heat_map
+from whichk._report.charts.heat_map import answer_table, heat_map
 from whichk._report.charts.marks import Chart, Tag
 from whichk._report.decisions import decisions
 from whichk._report.describe.pictures import PictureData
@@ -23,7 +23,7 @@ from whichk._report.evidence import BORDERLINE, Evidence, Member, Outcome, Trait
 
 MAX_BYTES = 1_950_000
 ROOMY_CLUSTERS, MAX_CARDS = 12, 150
-HEAT_COLUMNS = 20
+HEAT_COLUMNS, ANSWER_ROWS = 20, 150
 CURVE_POINTS = 5_000
 MAX_OUTCOMES, OUTCOME_LEVELS, OUTCOME_CLUSTERS = 12, 8, 30
 MAX_NAMES = 500
@@ -40,6 +40,7 @@ def report(evidence: Evidence, pictures: PictureData) -> str:
         gallery,
         pictures=pictures,
         heat_map=heat_map(evidence, HEAT_COLUMNS, MAX_CARDS) if grouping.k > 1 else None,
+        answers=answer_table(evidence, ANSWER_ROWS, ROOMY_CLUSTERS),
         charts=_evidence_charts(gallery),
         curves=_other_curves(gallery),
         outcomes=first + [one for one in outcomes if one.effect and one not in first],

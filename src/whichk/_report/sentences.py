@@ -10,10 +10,30 @@ import numpy as np
 from whichk._errors import listed
 from whichk._preprocessing.vocabulary import words_of
 from whichk._report import names
-from whichk._report.evidence import PARTLY_MATCHED, Cluster, CrossTable, Evidence, Member, Neighbour, Outcome
-from whichk._report.wording import amount, counted, name, percent, printable, shortened, whole
+from whichk._report.evidence import (
+    PARTLY_MATCHED,
+    Cluster,
+    CrossTable,
+    Evidence,
+    Grouping,
+    Member,
+    Neighbour,
+    Outcome,
+)
+from whichk._report.wording import (
+    amount,
+    counted,
+    name,
+    percent,
+    printable,
+    quoted,
+    row_list,
+    shortened,
+    whole,
+)
 
 LISTED = 8
+QUOTED_LENGTH = 140
 LIKELIEST, LEAST_STATED, MOST_STATED = 4, 0.01, 0.99
 # By adjusted Rand index. With two equal classes, these floors mean about 97%, 90%, 77% and 66% of rows.
 AGREEMENT = [(0.9, "match"), (0.65, "largely match"), (PARTLY_MATCHED, "partly match"), (0.1, "barely match")]
@@ -68,6 +88,8 @@ def confidence(evidence: Evidence) -> str:
     """The verdict and the runner-up."""
     if evidence.asked:
         return "as asked"
+    if evidence.doubts:
+        return "in doubt"
     others = evidence.alternatives[:3]
     if evidence.verdict == "close":
         fit = "fits" if len(others) == 1 else "fit"
@@ -90,7 +112,7 @@ def _ranking(evidence: Evidence) -> list[int]:
 
 
 def _chance(k: int, evidence: Evidence) -> str:
-    if not evidence.probabilities:
+    if not evidence.chances:
         return ""
     chance = evidence.probabilities.get(k, 0)
     if not 0.05 < chance < 0.95:
@@ -105,6 +127,8 @@ def meaning(evidence: Evidence) -> str:
     ranked = [("one group" if n == 1 else f"{n} clusters") + _chance(n, evidence) for n in _ranking(evidence)]
     if _abstained(evidence):
         return f"The method chose no number, so the {rows} stay in one group; another may find some."
+    if evidence.doubts and not evidence.asked:
+        return f"As they stand, the {rows} give {ranked[0]}, but they may not be the things to cluster."
     if evidence.asked or _ranking(evidence)[0] != k:
         best = f" Left to themselves, they form {ranked[0]}." if ranked else " No other number was tried."
         return f"The {rows} were cut into {counted(k, 'cluster')} on request.{best}"
@@ -116,6 +140,54 @@ def meaning(evidence: Evidence) -> str:
         if ranked[1:] and (is_close or not evidence.segments)
         else said
     )
+
+
+def cautions(evidence: Evidence) -> list[str]:
+    """What a reader must know before trusting the answer."""
+    said = [*map(printable, evidence.doubts)]
+    if column := evidence.lone_column:
+        ignore = option(evidence, f"--ignore {shlex.quote(column.name)}", f"ignore=[{column.name!r}]")
+        said.append(
+            f"One column alone makes these clusters: {whole(column.name)}. They hardly differ in the others. "
+            f"To see whether those have clusters of their own, add {printable(ignore)}"
+        )
+    return said
+
+
+def unreadable(evidence: Evidence) -> list[str]:
+    grouping = evidence.described
+    if grouping.k == 1 or not grouping.is_anonymous or any(c.traits or c.keywords for c in grouping.clusters):
+        return []
+    if grouping.keywords or grouping.markers:
+        return [f"No {'word' if grouping.keywords else 'column'} sets any {noun(evidence)} apart."]
+    return [
+        f"The {noun(evidence)}s lie in anonymous dimensions, which cannot say what they are. To have them "
+        "described, give a table with a column of text, or with named columns, beside those."
+    ]
+
+
+def sections(grouping: Grouping, limit: int) -> list[tuple[str, list[Cluster]]]:
+    """The largest clusters, under a heading for each theme; or all under none."""
+    headed = [
+        (
+            f"{theme.name or f'Group {n}'} ({counted(len(theme.clusters), 'cluster')}, {percent(theme.share)})",
+            [grouping.clusters[c] for c in theme.clusters if c < limit],
+        )
+        for n, theme in enumerate(grouping.themes, 1)
+    ]
+    return headed or [("", list(grouping.clusters[:limit]))]
+
+
+def details(cluster: Cluster, evidence: Evidence, roomy: bool) -> list[str]:
+    """What follows a cluster's traits: its keywords, its classes and its typical rows."""
+    said = [f"keywords: {', '.join(map(name, cluster.keywords[: LISTED if roomy else 6]))}"] * bool(
+        cluster.keywords
+    )
+    said += classes(cluster, evidence)
+    texts = [*dict.fromkeys(row.text for row in cluster.typical if row.text)]
+    if cluster.typical and evidence.row_names and cluster.typical[0].name != cluster.typical[0].text:
+        said.append(f"typical: {row_list(cluster.typical[: None if roomy else 1], evidence)}")
+    return said + [quoted(text, QUOTED_LENGTH) for text in texts[: 2 if roomy else 1]]
 
 
 def options(evidence: Evidence) -> list[str]:
@@ -135,15 +207,16 @@ def options(evidence: Evidence) -> list[str]:
 
 
 def odds(evidence: Evidence) -> list[str]:
-    likeliest = list(evidence.probabilities.items())[:LIKELIEST]
+    likeliest = list(evidence.chances.items())[:LIKELIEST]
     each = [f"k = {k}: {percent(min(p, MOST_STATED))}" for k, p in likeliest if p >= LEAST_STATED]
     return [f"Probability of {', '.join(each)}."] if each else []
 
 
 def facts(evidence: Evidence) -> list[str]:
-    used = sum(column.used for column in evidence.columns)
+    widths = [(1 if c.embedder else c.dimensions or 1, c.used) for c in evidence.columns]
+    used, total = sum(width for width, is_used in widths if is_used), sum(width for width, _ in widths)
     said = [f"{evidence.rows:,} {members(evidence)}"]
-    said += [f"{used:,} of {counted(len(evidence.columns), 'column')} used"] * (used > 0)
+    said += [f"{used:,} of {counted(total, 'column')} used"] * (used > 0 and not evidence.is_matrix)
     said += [counted(evidence.outliers.total, "outlier")] * (evidence.outliers.total > 0)
     return said
 
@@ -161,7 +234,7 @@ def method(evidence: Evidence) -> str:
 def rank_of(k: int, evidence: Evidence) -> str:
     words = "likeliest" if evidence.probabilities else "answer", "runner-up"
     rank = dict(zip(_ranking(evidence), words, strict=False)).get(k, "as asked" * (k == evidence.k))
-    chance = evidence.probabilities.get(k, 0)
+    chance = evidence.chances.get(k, 0)
     said = [rank, percent(min(chance, MOST_STATED)) if chance >= LEAST_STATED else ""]
     return "best cut" if evidence.segments and k == evidence.segments.k else ", ".join(filter(None, said))
 
@@ -170,11 +243,15 @@ def slide_sentence(cluster: Cluster, evidence: Evidence) -> str:
     share = percent(cluster.share) + " by weight" * evidence.weighted
     if cluster.share == 1:
         return f"These are all the {members(evidence)} that fit a cluster."
-    return names.sentence(cluster, f"These {cluster.rows:,} {members(evidence)} ({share})")
+    who = f"These {cluster.rows:,} {members(evidence)} ({share})"
+    if evidence.described.is_anonymous and not (cluster.traits or cluster.keywords):
+        return f"{who} are alike in the dimensions that were clustered."
+    return names.sentence(cluster, who)
 
 
 def odd_values(row: Member, limit: int | None = None) -> str:
-    return "; ".join(f"{column.label}: {amount(value, column)}" for column, value in row.values[:limit])
+    values = "; ".join(f"{column.label}: {amount(value, column)}" for column, value in row.values[:limit])
+    return values or (row.row.text and quoted(row.row.text, QUOTED_LENGTH))
 
 
 def classes(cluster: Cluster, evidence: Evidence) -> list[str]:

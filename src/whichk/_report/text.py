@@ -10,14 +10,16 @@ from rich.text import Text
 from whichk._decision import Curve
 from whichk._errors import listed
 from whichk._report import names, sentences
+from whichk._report.charts.heat_map import answer_table
 from whichk._report.decisions import decisions
 from whichk._report.evidence import Cluster, Evidence, Grouping, Outcome
-from whichk._report.wording import counted, name, number, percent, printable, row_list, whole
+from whichk._report.wording import counted, name, number, percent, printable, whole
 
 MAX_WIDTH = 100
 ROOMY_CLUSTERS = 10  # up to here each difference has a line of its own
 MAX_CLUSTERS = 120
 MAX_NAMES = 20
+ANSWER_ROWS, ANSWER_CLASSES = 30, 8
 OTHER_COLUMNS, MAX_LEVELS = 2, 4  # beside the outcomes, and of each
 CURVE_ROWS, BAR_WIDTH = 16, 30
 
@@ -28,8 +30,10 @@ def print_answer(evidence: Evidence, console: Console) -> None:
     width = min(console.width, MAX_WIDTH)
     blocks: list[list[Line]] = [
         [("", Text(sentences.headline(evidence), "bold")), ("", sentences.meaning(evidence))],
-        _paragraph(sentences.options(evidence)),
+        [("", Text(caution, "bold")) for caution in sentences.cautions(evidence)],
+        _paragraph(sentences.options(evidence) + sentences.unreadable(evidence)),
         list(_clusters(evidence.described, evidence)) if evidence.described.k > 1 else [],
+        list(_answers(evidence)),
         _paragraph(sentences.distinctness(evidence) + sentences.agreements(evidence)),
         *_outcomes(evidence),
         _paragraph(sentences.statistics(evidence)),
@@ -74,32 +78,46 @@ def _clusters(grouping: Grouping, evidence: Evidence) -> Iterator[Line]:
     def head(label: object, count: str, share: str) -> str:
         return f"  {label:>{digits}}  {count:>{rows}}  {share:>5}  "
 
-    yield head("#", "rows", "share"), Text("name, then median or share (that of the other rows)", "dim")
-    for cluster in shown:
-        if roomy and cluster.number:
-            yield "", ""
-        first = head(cluster.number, f"{cluster.rows:,}", percent(cluster.share))
-        yield first, Text(cluster.name, "bold")
-        for indent, body in _description(cluster, evidence, roomy):
-            yield " " * len(first) + indent, body
+    has_figures = any(not trait.site for cluster in shown for trait in cluster.traits)
+    legend = "name" + ", then median or share (that of the other rows)" * has_figures
+    yield head("#", "rows", "share"), Text(legend, "dim")
+    for heading, clusters in sentences.sections(grouping, MAX_CLUSTERS):
+        yield from [("", ""), ("", Text(heading, "bold underline"))] if heading else []
+        for cluster in clusters:
+            body = list(_description(cluster, evidence, roomy))
+            if roomy and body and cluster.number:
+                yield "", ""
+            first = head(cluster.number, f"{cluster.rows:,}", percent(cluster.share))
+            yield first, Text(cluster.name, "bold")
+            yield from ((" " * len(first) + indent, line) for indent, line in body)
     if left_out := grouping.clusters[MAX_CLUSTERS:]:
         where = sentences.option(evidence, "--json", "to_dict()")
         yield "  ", f"and {len(left_out):,} more, of up to {left_out[0].rows:,} rows; {where} has them all."
 
 
 def _description(cluster: Cluster, evidence: Evidence, roomy: bool) -> Iterator[Line]:
-    lines, extras = names.lines(cluster, 4 if roomy else 2), sentences.classes(cluster, evidence)
-    if cluster.typical and evidence.row_names:
-        extras.append(f"typical: {row_list(cluster.typical[: None if roomy else 1], evidence)}")
+    lines, extras = names.lines(cluster, 4 if roomy else 2), sentences.details(cluster, evidence, roomy)
+    # The name may have given the place already.
+    said = [line.own if line.trait.site and line.said[1:] in cluster.name else str(line) for line in lines]
     if not roomy:
-        yield "", "; ".join([*map(str, lines), *extras])
+        yield from [("", "; ".join(said + extras))] if said or extras else []
         return
-    for line in lines:
-        yield "", str(line)
+    for line, told in zip(lines, said, strict=True):
+        yield "", told
         yield from (
             ("  ", Text(more, "dim")) for more in (whole(line.trait.column.question), line.also) if more
         )
-    yield from (("", Text(extra, "dim")) for extra in [names.NO_DIFFERENCE] * (not lines) + extras)
+    is_anonymous = evidence.described.is_anonymous
+    extras = [names.NO_DIFFERENCE] * (not lines and not is_anonymous) + extras
+    yield from (("", Text(extra, "" if is_anonymous else "dim")) for extra in extras)
+
+
+def _answers(evidence: Evidence) -> Iterator[Line]:
+    if table := answer_table(evidence, ANSWER_ROWS, ANSWER_CLASSES):
+        yield "", Text.assemble((f"{table.title}. ", "bold"), table.caption)
+        yield "".join(f"{c:>6}" for c in [*range(table.n_clusters), "all"]), ""
+        for title, cells in zip(table.columns, table.cells, strict=True):
+            yield "".join(f"{cell.text:>6}" for cell in cells) + "  ", title
 
 
 def _outcomes(evidence: Evidence) -> Iterator[list[Line]]:
@@ -143,12 +161,24 @@ def _curve(evidence: Evidence, block: str) -> Iterator[Line]:
         k: f" +/- {number(error, 10 * error)}" for k, error in curve.errors.items() if k in ks and error > 0
     }
     values, margins = max(map(len, cells.values())), max(map(len, errors.values()), default=0)
-    yield f"  {'k':>4}  ", Text(printable(curve.quantity or criterion), "dim")
+    beside = dict.fromkeys((0, *ks), "")  # under 0 stand the headings
+    for quantity, by_k in curve.details.items():
+        column = [
+            quantity.replace("_", "-"),
+            *(number(by_k[k], 1.0 if abs(by_k[k]) > 1 else 0.5, zeros=True) for k in ks),
+        ]
+        beside = {
+            k: beside[k] + f"{cell:>{max(map(len, column))}}  "
+            for k, cell in zip(beside, column, strict=True)
+        }
+    yield f"  {'k':>4}  {beside[0]}", Text(printable(curve.quantity or criterion), "dim")
     for k in ks:
-        bar = block * (1 + round((BAR_WIDTH - 1) * (curve.scores[k] - low) / (high - low or 1)))
+        bar = block * (
+            1 + round((BAR_WIDTH - 1 - len(beside[0]) // 3) * (curve.scores[k] - low) / (high - low or 1))
+        )
         mark = " <- chosen" if k == curve.k else " <- runner-up" if k == curve.runner_up else ""
         yield (
-            f"  {k:>4}  {cells[k]:>{values}}{errors.get(k, ''):<{margins}}  ",
+            f"  {k:>4}  {beside[k]}{cells[k]:>{values}}{errors.get(k, ''):<{margins}}  ",
             Text(bar + mark, "bold" if k == curve.k else ""),
         )
 

@@ -12,6 +12,7 @@ from whichk._report.evidence import ColumnUse, Evidence, Row
 
 NAME_LENGTH, WHOLE_LENGTH = 40, 200
 OPENING = 14  # characters of a long name that stay, when what follows them is shared with another
+DAY_MINUTES = 1440
 CURRENCIES = "$€£¥₹₩"
 BIDI_CONTROLS = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"  # they would reorder what follows
 
@@ -87,7 +88,26 @@ def number(value: float, resolve: float = math.inf, *, zeros: bool = False) -> s
     return text.rstrip("0").rstrip(".") if "." in text and not zeros else text
 
 
+def folded(value: float, column: ColumnUse) -> float:
+    """An hour such as 25, or a longitude such as 182, back on its circle."""
+    return (value - column.cycle[0]) % column.cycle[1] + column.cycle[0] if column.cycle else value
+
+
+def degrees(value: float, compass: str, decimals: int) -> str:
+    """`compass` has the letters for above and below 0."""
+    value = round((value + 180) % 360 - 180, decimals)
+    return f"{abs(value):.10g}°" + f" {compass[int(value < 0)]}" * (abs(value) not in (0, 180))
+
+
+def quoted(text: str, length: int) -> str:
+    return f"“{_opening(' '.join(printable(text).split()), length)}”"
+
+
 def amount(value: float, column: ColumnUse, resolve: float = math.inf) -> str:
+    if column.compass and math.isfinite(value):
+        return degrees(value, column.compass, 4)
+    if column.cycle and math.isfinite(value):
+        return "{:02}:{:02}".format(*divmod(round(DAY_MINUTES * value / column.cycle[1]) % DAY_MINUTES, 60))
     if column.answers and 1 <= value <= len(column.answers):
         return " or ".join(
             name(column.answers[at - 1]) for at in sorted({math.floor(value), math.ceil(value)})

@@ -81,6 +81,7 @@ class Chart:
     caption: str = ""
     keys: Sequence[Key] = ()
     names: Sequence[Key] = ()  # of the clusters that it shows
+    aspect: float | None = None  # of a map: its height over its width
 
 
 def axis_over(title: str, values: Floats, *, whole: bool = False, from_zero: bool = False) -> Axis:

@@ -7,11 +7,12 @@ import numpy as np
 
 from whichk._arrays import Bools, Floats, Ints
 from whichk._decision import DensityMap
+from whichk._report.charts import maps
 from whichk._report.charts.colours import ACCENT, FAINT, PALETTE, centres
 from whichk._report.charts.marks import Axis, Chart, Dots, Key, Mark, Tag, axis_over, bars, log_axis_over
 from whichk._report.evidence import Coordinate, Evidence, Scatter
 from whichk._report.sentences import noun
-from whichk._report.wording import counted, number, titled
+from whichk._report.wording import amount, counted, number, titled
 
 FAR = 1.0  # an outlier more than this many ranges beyond the clusters would squash them, so is left off
 LARGE_CLUSTER = 20  # rows
@@ -19,6 +20,9 @@ BINS_PER_CLUSTER = 10
 FEW_TAGS, MAX_TAGS = 12, 120
 CAPTIONS = {
     "columns": "",
+    "places": "",
+    "neighbours": "No flat view shows all these clusters, so this is a map (t-SNE) that keeps similar rows "
+    "together. Its distances, and the clusters' sizes on it, mean little.",
     "widest": "The two directions in which the rows differ most.",
     "separating": "The two directions that best separate the clusters; sd is the spread within one.",
     "unfolded": "No flat view shows all these clusters, so they are moved apart, but no further than they "
@@ -47,7 +51,11 @@ def clusters_chart(evidence: Evidence, scatter: Scatter, labels: Ints, colours: 
             for c in np.unique(labels[labels >= 0])
         ]
     keys = [Key(FAINT, "in no cluster", "square")] if stray.any() else []
-    return Chart(title, x, y, marks, _caption(evidence, scatter, inside), keys)
+    caption = _caption(evidence, scatter, inside)
+    if scatter.view == "places" and (east := scatter.x.column) and (north := scatter.y.column):
+        x, y, aspect, bar, scale = maps.frame(across[inside], up[inside], (east, north))
+        return Chart(title, x, y, marks + bar, f"{scale} {caption}".strip(), keys, aspect=aspect)
+    return Chart(title, x, y, marks, caption, keys)
 
 
 def histogram(title: str, evidence: Evidence, scatter: Scatter, labels: Ints, colours: list[str]) -> Chart:
@@ -132,11 +140,17 @@ def _near(coordinate: Coordinate, labels: Ints) -> Bools:
 def _axes(scatter: Scatter) -> tuple[Axis, Axis, Bools]:
     second = scatter.y or scatter.x
     inside = _near(scatter.x, scatter.labels) & _near(second, scatter.labels)
-    return _axis(scatter.x, 1, inside), _axis(second, 2, inside), inside
+    x, y = _axis(scatter.x, 1, inside), _axis(second, 2, inside)
+    if scatter.view == "neighbours":
+        return Axis("", x.low, x.high), Axis("", y.low, y.high), inside
+    return x, y, inside
 
 
 def _axis(coordinate: Coordinate, position: int, inside: Bools) -> Axis:
     values, column = coordinate.values[inside], coordinate.column
+    if column is not None and column.cycle:
+        axis = axis_over(column.label, values)
+        return replace(axis, ticks=[(tick, amount(tick, column)) for tick, _ in axis.ticks])
     if column is not None:
         return (log_axis_over if coordinate.logged else axis_over)(titled(column), values)
     follows = ", ".join(f"{'higher' if rises > 0 else 'lower'} {by}" for by, rises in coordinate.follows)

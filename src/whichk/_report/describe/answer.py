@@ -9,14 +9,17 @@ from functools import cached_property
 import numpy as np
 
 from whichk._arrays import Floats, Ints
+from whichk._cluster.partition import rows_by_cluster
 from whichk._decision import NO_CLUSTER, Assignment, Decision, Separation, Support
 from whichk._errors import DataError, listed
 from whichk._labelling.all_rows import Labelling, label_all_rows
 from whichk._labelling.tally import MAX_LEVELS, Tally
 from whichk._preprocessing.table import Table
+from whichk._report.describe.classes import questions
+from whichk._report.describe.dimensions import anonymous
 from whichk._report.describe.grouping import group
 from whichk._report.describe.rows import column_use, named, typical_rows
-from whichk._report.evidence import ColumnUse, Commands, Evidence, Grouping, Sampling, SomeRows
+from whichk._report.evidence import ColumnUse, Commands, Evidence, Grouping, Sampling, SomeRows, Theme
 from whichk._seeds import Seeds
 from whichk._threads import serial_blas
 
@@ -24,6 +27,7 @@ RANKED_CELLS = 2**21  # every row of 50,000 × 40, or 5,000 rows of 384 columns
 VISIBLE_ROWS = 20  # with fewer sampled rows, a cluster is hard to tell from a few outliers
 LISTED_ROWS = 12
 SEARCHED_ROWS = 5_000  # rows in no cluster, among which the listed ones are sought
+UNGROUPED = 12  # clusters that can be taken in at a glance
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +114,32 @@ class Answer:
             replace(c, typical=typical[c.number], name=self.names.get(c.number, c.name))
             for c in found.clusters
         )
-        return replace(found, clusters=tuple(clusters))
+        asked = questions(table, self.decision.answers, self.labelling.placement.order)
+        is_long = found.k > UNGROUPED and (found.is_anonymous or found.keywords)
+        return replace(
+            found, clusters=tuple(clusters), themes=self._themes(found) if is_long else (), questions=asked
+        )
+
+    def _themes(self, found: Grouping) -> tuple[Theme, ...]:
+        """About √k of them, by Ward's rule on the clusters' centres, and described as clusters are."""
+        from scipy.cluster.hierarchy import cut_tree, ward
+
+        members = rows_by_cluster(self.sampled_labels, found.k)
+        centres = np.array([self.points[rows].sum(axis=0) / max(len(rows), 1) for rows in members])
+        coarse = cut_tree(ward(centres), round(math.sqrt(found.k)))[:, 0]
+        with serial_blas():
+            labels = np.append(coarse, NO_CLUSTER)[self.sampled_labels]
+            described = group(self.sampled_table, self.sampled, labels, RANKED_CELLS).clusters
+        shares = np.bincount(coarse, [cluster.share for cluster in found.clusters])
+        themes = (
+            Theme(
+                c.name * bool(c.traits or c.keywords),
+                float(shares[c.number]),
+                np.flatnonzero(coarse == c.number).tolist(),
+            )
+            for c in described
+        )
+        return tuple(sorted(themes, key=lambda theme: -theme.share))
 
     def unplaced(self) -> tuple[Ints, Ints]:
         """The first outliers, and the first rows that have too few measurements."""
@@ -158,20 +187,30 @@ def describe(answer: Answer, support: Support, *, asked: bool, commands: Command
         columns=columns,
         row_names=next((column for column in columns if column.name == table.row_names), None),
         notes=tuple(dict.fromkeys((*notes, *decision.notes, *answer.labelling.notes))),
-        is_projected=table.recipe.projection is not None,
+        doubts=table.doubts,
+        is_matrix=table.recipe.projection is not None,
         commands=commands,
     )
 
 
 def _as_viewed(table: Table, decision: Decision) -> tuple[ColumnUse, ...]:
-    """With the transforms of the view that decided, which the default method chooses for itself."""
-    columns = tuple(map(column_use, table.columns))
-    if decision.space.transforms is None:
-        return columns
-    transforms = dict(zip(table.recipe.sources, decision.space.transforms, strict=True))
-    return tuple(
-        column._replace(transform=transforms.get(column.name, column.transform)) for column in columns
-    )
+    """With the transforms of the view that decided, which the default method chooses for itself.
+
+    A family of anonymous dimensions is one entry.
+    """
+    transforms = dict(zip(table.recipe.sources, decision.space.transforms or (), strict=False))
+    columns = {
+        j: column_use(table, column)._replace(transform=transforms.get(column.name, column.transform))
+        for j, column in enumerate(table.columns)
+    }
+    for text in (item for item in table.recipe.features if item.embedder):
+        columns[text.position] = columns[text.position]._replace(dimensions=text.axes, embedder=text.embedder)
+    for first, *others in anonymous(table):
+        family = [columns[first], *map(columns.pop, others)]
+        usual = max((column.transform for column in family), key=lambda each: "standardised" in each)
+        title = f"{family[0].name} to {family[-1].name}"
+        columns[first] = ColumnUse(title, "used", "", "", usual, dimensions=len(family))
+    return tuple(columns.values())
 
 
 def _gap_notes(table: Table, totals: Tally) -> list[str]:

@@ -1,58 +1,94 @@
 """Describes each cluster of one labelling."""
 
 from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
-from whichk._arrays import Ints
+from whichk._arrays import Floats, Ints
 from whichk._labelling.tally import Tally, number_columns, ratio, tally
 from whichk._preprocessing.table import Table
-from whichk._report.describe import outcomes
+from whichk._report.describe import outcomes, terms
 from whichk._report.describe.categories import commonest, cross_table, is_timeline, level_variables
+from whichk._report.describe.dimensions import anonymous
 from whichk._report.describe.numbers import describe_numbers, most_telling
+from whichk._report.describe.places import site_traits
 from whichk._report.describe.rows import described_columns, stratified
-from whichk._report.describe.traits import choose_traits
-from whichk._report.evidence import Cluster, Grouping
-from whichk._report.names import default_names
+from whichk._report.describe.traits import choose_traits, differing_columns
+from whichk._report.evidence import Cluster, Grouping, Terms, Trait
+from whichk._report.names import default_names, term_names
 
 MAX_ROWS, ROWS_PER_CLUSTER = 50_000, 50
 COMPARED_ROWS = 1_000  # they give a correlation of 0.5 to within 0.05
+WORDED_ROWS, MARKED_VALUES = 5_000, 2**22  # keywords and markers are sought among so many
+
+
+class _Drawn(NamedTuple):
+    """Rows in clusters, with the weights that make them stand for all."""
+
+    rows: Ints  # of the table
+    labels: Ints
+    weights: Floats
+
+    def some(self, size: int, masses: Floats) -> "_Drawn":
+        drawn = stratified(self.labels, len(masses), size, ROWS_PER_CLUSTER)
+        rows, labels, weights = (
+            each[drawn[(self.labels[drawn] >= 0) & (self.weights[drawn] > 0)]] for each in self
+        )
+        return _Drawn(
+            rows, labels, weights * ratio(masses, np.bincount(labels, weights, len(masses)))[labels]
+        )
 
 
 def group(table: Table, rows: Ints | None, labels: Ints, cells: int, totals: Tally | None = None) -> Grouping:
     """`labels` are those of `rows`, or of all the table's. About `cells` cells give the medians."""
-    totals = totals or tally(table, labels, int(labels.max()) + 1, rows)
-    k, kept = len(totals.sizes), most_telling(table, totals)
+    totals, hidden = totals or tally(table, labels, int(labels.max()) + 1, rows), anonymous(table)
+    k, masses, kept = len(totals.sizes), totals.masses[1:], most_telling(table, totals, [*chain(*hidden)])
     numbers = [table.columns[j] for j in np.array(number_columns(table), np.int64)[kept]]
     counted = {name: levels for name, levels in totals.levels.items() if any(map(np.any, levels.values()))}
-    columns = described_columns([*numbers, *(column for column in table.columns if column.name in counted)])
+    columns = described_columns(table, [*numbers, *(c for c in table.columns if c.name in counted)])
     tables = [cross_table(columns[name], levels) for name, levels in counted.items()]
 
-    drawn = stratified(labels, k, min(MAX_ROWS, cells // max(len(kept), 1)), ROWS_PER_CLUSTER)
-    where, labels = drawn if rows is None else rows[drawn], labels[drawn]
-    weights = np.ones(len(where)) if table.weights is None else table.weights[where]
-    counts = (labels >= 0) & (weights > 0)
-    where, labels, weights = where[counts], labels[counts], weights[counts]
-    weights = weights * ratio(totals.masses[1:], np.bincount(labels, weights, k))[labels]
+    rows = np.arange(len(labels)) if rows is None else rows
+    every = _Drawn(rows, labels, np.ones(len(rows)) if table.weights is None else table.weights[rows])
+    size = min(MAX_ROWS, cells // max(len(kept), 1))
+    where, labels, weights = drawn = every.some(size, masses)
     compared = stratified(labels, k, COMPARED_ROWS, 2)
 
     profile, variables = describe_numbers(table, columns, kept, totals, where, labels, weights, compared)
-    if len(drawn) < totals.n_rows:
-        profile = replace(profile, from_rows=len(drawn))
+    if len(kept) and min(size, len(rows)) < totals.n_rows:
+        profile = replace(profile, from_rows=len(where))
     for one in tables:
         if one.column.role not in ("class", "outcome") and not is_timeline(one):
             variables += level_variables(one, table, where[compared])
-    traits = choose_traits(variables, np.bincount(labels, minlength=k), labels[compared])
+    sizes = np.bincount(labels, minlength=k)
+    chosen = choose_traits([each for each in variables if not each.column.compass], sizes, labels[compared])
+    traits, large = [own for own, _ in chosen], [own for _, own in chosen]
+    for pair in (pair for pair in reversed(table.places) if set(pair) <= set(columns)):
+        degrees = np.column_stack([table.numbers(name, where) for name in pair])
+        sites = site_traits(columns[pair[0]], columns[pair[1]], degrees, labels, weights, k)
+        traits = [*map(_with_site, traits, sites)]
+
+    keywords, markers, marking = _terms(table, drawn, masses)
+    names = default_names(traits)
+    is_anonymous = bool(hidden) or any(feature.embedder for feature in table.recipe.features)
+    if is_anonymous and k > 1:
+        names = term_names(
+            keywords, markers, [name * bool(own) for name, own in zip(names, traits, strict=True)]
+        )
+        traits = [marks + own for marks, own in zip(marking, traits, strict=True)]
     classes = [commonest(one) for one in tables if one.column.role == "class"]
-    shares, names = totals.masses[1:] / totals.masses.sum(), default_names([own for own, _ in traits])
     clusters = tuple(
         Cluster(
             c,
             int(totals.sizes[c]),
-            float(shares[c]),
-            *traits[c],
+            float(masses[c] / totals.masses.sum()),
+            traits[c],
+            large[c],
             tuple(found for column in classes if (found := column[c])),
             names[c],
+            keywords=tuple(keywords.best[c]) if keywords else (),
         )
         for c in range(k)
     )
@@ -62,4 +98,36 @@ def group(table: Table, rows: Ints | None, labels: Ints, cells: int, totals: Tal
         if not column.used
     ]
     aside.sort(key=lambda one: {"outcome": -3.0, "class": -2.0}.get(one.column.role, -one.effect))
-    return Grouping(clusters, profile, tuple(tables), tuple(aside))
+    differing = differing_columns(variables, sizes)
+    return Grouping(
+        clusters, profile, tuple(tables), tuple(aside), differing, is_anonymous, keywords, markers
+    )
+
+
+def _with_site(traits: tuple[Trait, ...], site: Trait | None) -> tuple[Trait, ...]:
+    """A place comes first, unless the cluster is as spread out as all rows are, and has more to tell."""
+    if site is None:
+        return traits
+    telling = tuple(trait for trait in traits if not trait.is_slight)
+    if site.is_slight and telling:
+        return (*telling[:2], site, *telling[2:])
+    return (site._replace(is_slight=False), *telling)
+
+
+def _terms(
+    table: Table, drawn: _Drawn, masses: Floats
+) -> tuple[Terms | None, Terms | None, list[tuple[Trait, ...]]]:
+    """Keywords, markers, and the markers as traits."""
+    k, keywords = len(masses), None
+    if columns := terms.text_columns(table):
+        rows, labels, weights = drawn.some(WORDED_ROWS, masses)
+        keywords = terms.keywords(terms.texts_of(table, columns, rows), labels, weights, k)
+    if table.recipe.projection is not None:
+        from whichk._preprocessing.matrices import MatrixCells
+
+        cells = table.cells
+        assert isinstance(cells, MatrixCells)
+        if (values := cells.matrix.values).size:
+            rows, labels, weights = drawn.some(MARKED_VALUES * values.shape[0] // values.size, masses)
+            return keywords, *terms.markers(cells.original(rows), cells.original_names, labels, weights, k)
+    return keywords, None, [()] * k

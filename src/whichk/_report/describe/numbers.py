@@ -26,13 +26,14 @@ class _Sorted(NamedTuple):
     groups: Ints
 
 
-def most_telling(table: Table, totals: Tally) -> Ints:
+def most_telling(table: Table, totals: Tally, hidden: list[int]) -> Ints:
     """Among `number_columns`: outcomes, then by the variance between clusters, where small ones count in full."""
     centre = ratio((totals.weights * totals.means).sum(axis=0), totals.weights.sum(axis=0))
     between = (np.square(totals.means - centre) * (totals.weights > 0)).mean(axis=0)
     explained = ratio(between, between + ratio(totals.scatter.sum(axis=0), totals.weights.sum(axis=0)))
     ranks = [("outcome", "used", "ignored").index(table.columns[j].role) for j in number_columns(table)]
-    return np.sort(np.lexsort((-explained, np.array(ranks)))[:MAX_COLUMNS])
+    order = np.lexsort((-explained, np.array(ranks)))
+    return np.sort(order[~np.isin(number_columns(table), hidden)[order]][:MAX_COLUMNS])
 
 
 def describe_numbers(

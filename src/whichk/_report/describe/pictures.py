@@ -13,7 +13,7 @@ from whichk._decision import NO_CLUSTER, DensityMap
 from whichk._labelling.tally import ratio
 from whichk._report.describe import neighbours
 from whichk._report.describe.answer import Answer
-from whichk._report.describe.projection import project
+from whichk._report.describe.projection import may_be_mapped, project
 from whichk._report.describe.rows import named, stratified
 from whichk._report.evidence import (
     BORDERLINE,
@@ -29,7 +29,7 @@ from whichk._report.evidence import (
 from whichk._rows.points import Points
 
 SHOWN_ROWS, SHOWN_CELLS, SHOWN_PER_CLUSTER = 4_000, 2**20, 10
-FEWEST_SHOWN = 500
+FEWEST_SHOWN, MAPPED_ROWS = 500, 1_500  # t-SNE takes about two seconds for the latter
 SKEWED = 4.0  # the upper half of a column this much longer than the lower half crowds a linear axis
 LANDMARKS = 200  # rows whose distances stand in for coordinates
 ODD_ROWS, ODD_VALUES = 10, 3
@@ -51,8 +51,18 @@ class PictureData:
         """Positions among the sampled rows."""
         k = self.answer.k
         size = min(SHOWN_ROWS, max(FEWEST_SHOWN, SHOWN_CELLS // self.answer.points.shape[1]))
+        size = min(size, MAPPED_ROWS) if may_be_mapped(k, self.answer.points.shape[1]) else size
         drawn = stratified(self.answer.sampled_labels, k, size, min(SHOWN_PER_CLUSTER, 1 + size // k))
+        if self._place:
+            drawn = drawn[np.isfinite(self._numbers(self._place, self.answer.sampled[drawn])).all(axis=1)]
         return drawn if self.seeding is None else np.union1d(drawn, self.seeding.cores)
+
+    @cached_property
+    def _place(self) -> list[ColumnUse]:
+        """The longitude and latitude to map: the first that tells clusters apart, or that is all there is."""
+        grouping, is_all = self.answer.grouping, sum(column.used for column in self.evidence.columns) == 2
+        pairs = ([t.site.east, t.column] for cluster in grouping.clusters for t in cluster.traits if t.site)
+        return next((pair for pair in pairs if is_all or set(pair) & set(grouping.differing)), [])
 
     @cached_property
     def _points(self) -> Points:
@@ -66,7 +76,7 @@ class PictureData:
         return Points.unweighted(values, "cosine" if is_cosine else "euclidean")
 
     def _numbers(self, columns: list[ColumnUse], rows: Ints) -> Floats:
-        positions = {column.name: j for j, column in enumerate(self.evidence.columns)}
+        positions = {column.name: j for j, column in enumerate(self.answer.table.columns)}
         wanted = [positions[column.name] for column in columns]
         is_empty = not wanted or not len(rows)
         return (
@@ -79,7 +89,10 @@ class PictureData:
         labels = self.answer.sampled_labels[self._shown]
         columns = [column for column in self.answer.grouping.profile.columns if column.used]
         used = [column for column in self.evidence.columns if column.used]
-        if 0 < len(used) <= 2 and not table.recipe.indicators.any():
+        if self._place:
+            east, north = map(Coordinate, self._numbers(self._place, rows).T, self._place)
+            return Scatter(east, north, labels, "places")
+        if len(used) == len(table.recipe.columns) <= 2 and not table.recipe.indicators.any():
             values = table.measure(rows).values
             low, middle, high = np.quantile(values, [0, 0.5, 0.99], axis=0)
             logged = (
@@ -95,6 +108,8 @@ class PictureData:
             space = np.square(space[:, :: max(1, len(space) // LANDMARKS)])
             space -= space.mean(axis=1, keepdims=True)
         plane, view = project(space, labels, separate=self.evidence.k > 1)
+        if view == "neighbours":
+            return Scatter(Coordinate(plane[:, 0]), Coordinate(plane[:, 1]), labels, view)
         values = self._numbers(columns, rows[labels >= 0])
         first, second = (_direction(axis, labels >= 0, values, columns) for axis in plane.T)
         return Scatter(first, second, labels, view)
@@ -159,7 +174,7 @@ class PictureData:
         unplaced = np.flatnonzero(self.answer.assignment.labels == NO_CLUSTER)
         return self._members(np.union1d(self.answer.sampled, unplaced[:MAX_MEMBERS])[:MAX_MEMBERS])
 
-    def _members(self, rows: Ints) -> list[Member]:
+    def _members(self, rows: Ints, *, quoted: bool = False) -> list[Member]:
         """Those of the rows that are in a cluster must be sampled ones."""
         labels, firmness, memberships = self.answer.assignment.take(rows)
         placed, seconds = np.flatnonzero(labels >= 0), np.full(len(rows), NO_CLUSTER)
@@ -168,7 +183,7 @@ class PictureData:
         for cluster, distances in far if len(placed) else ():
             nearer = (distances < least) & (labels[placed] != cluster)
             least[nearer], seconds[placed[nearer]] = distances[nearer], cluster
-        found = named(self.answer.table, rows)
+        found = named(self.answer.table, rows, quoted=quoted)
         return [*map(Member, found, labels.tolist(), firmness.tolist(), seconds.tolist())]
 
     def _distances(self, rows: Ints) -> Iterator[tuple[int, Floats]]:
@@ -194,7 +209,7 @@ class PictureData:
         oddest = np.argsort(-oddness, axis=1, kind="stable")[:, :ODD_VALUES]
         return [
             member._replace(values=tuple((columns[j], float(own[j])) for j in odd))
-            for member, own, odd in zip(self._members(rows), values, oddest, strict=True)
+            for member, own, odd in zip(self._members(rows, quoted=True), values, oddest, strict=True)
         ]
 
 

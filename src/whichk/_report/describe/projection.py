@@ -15,8 +15,17 @@ CLEAR_GAP = 7.0  # standard deviations between two centres, at which their dots 
 HIDDEN = 0.5  # a pair is hidden if the plane shows less than this share of its gap
 UNFOLD_STEPS, UNFOLD_CLUSTERS = 150, 200
 JITTER = 0.03  # of an axis's spread
+MAPPED_CLUSTERS, MAPPED_COLUMNS = (
+    7,
+    11,
+)  # from so many of both on, a map of neighbours does what a plane cannot
+MAP_STEPS = 400  # of t-SNE, whose first 250 gather the groups; later ones mostly widen the gaps
 
-View = Literal["widest", "separating", "unfolded"]
+View = Literal["widest", "separating", "unfolded", "neighbours"]
+
+
+def may_be_mapped(k: int, n_columns: int) -> bool:
+    return k >= MAPPED_CLUSTERS and n_columns >= MAPPED_COLUMNS
 
 
 def project(space: Floats, labels: Ints, separate: bool) -> tuple[Floats, View]:
@@ -60,13 +69,25 @@ def _separating(scores: Floats, labels: Ints, placed: Bools) -> tuple[Floats, Vi
     pull = np.cov(centres[sizes > 0].T, bias=True) + 0.5 * spread / (np.trace(spread) or 1.0)
     directions = np.linalg.eigh(pull)[1][:, ::-1][:, :2]
     plane, flat = white @ directions, centres @ directions
-    if len(centres) > UNFOLD_CLUSTERS:
-        return plane, "separating"
     wanted = np.minimum(_gaps(centres), CLEAR_GAP)
-    if not (_gaps(flat) < HIDDEN * wanted - 1).any():
+    is_hiding = (_gaps(flat) < HIDDEN * wanted - 1).any()
+    if is_hiding and may_be_mapped(len(centres), scores.shape[1]):
+        return _neighbour_map(scores, len(centres)), "neighbours"
+    if not is_hiding or len(centres) > UNFOLD_CLUSTERS:
         return plane, "separating"
     shifts = np.vstack([_pushed_apart(flat, wanted) - flat, np.zeros(2)])  # the last is for label -1
     return plane + shifts[labels], "unfolded"
+
+
+def _neighbour_map(scores: Floats, k: int) -> Floats:
+    """t-SNE, which is told no labels. A row's neighbourhood must not outgrow its cluster."""
+    from sklearn.manifold import TSNE
+
+    perplexity = float(np.clip(len(scores) / k / 2, 2, 30))
+    return np.asarray(
+        TSNE(perplexity=perplexity, max_iter=MAP_STEPS, angle=0.8, random_state=0).fit_transform(scores),
+        float,
+    )
 
 
 def _gaps(centres: Floats) -> Floats:

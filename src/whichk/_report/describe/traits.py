@@ -19,6 +19,7 @@ MAX_LEVEL_TRAITS, MAX_VARIABLES = 4, 1_000
 # Columns say the same thing if their ranks correlate so; less is enough where their names are akin.
 SAME, SAME_IF_AKIN = 0.9, 0.5
 SAME_WITHIN = 0.25  # inside the clusters too, for any two columns that part the same clusters correlate
+HARDLY = 0.2  # a strength: a row of the cluster is above another 3 times in 5
 NOTHING, SLIGHT, SHAPED, SHIFTED = range(4)  # tiers of what can be said
 
 
@@ -47,6 +48,16 @@ def choose_traits(
     variables = [variables[j] for j in kept]
     alike = _alike(variables, labels)
     return [_of_cluster(c, variables, tiers[c, kept], strengths[c, kept], alike) for c in range(len(sizes))]
+
+
+def differing_columns(variables: Sequence[Variable], sizes: Ints) -> tuple[ColumnUse, ...]:
+    used = [each for each in variables if each.column.used]
+    if not used or np.count_nonzero(sizes) < 2:
+        return ()
+    tiers, strengths = _graded(used, sizes)
+    differs = ((tiers > SLIGHT) | ((tiers == SLIGHT) & (strengths > HARDLY))).any(axis=0)
+    found = dict.fromkeys(each.column for each, does in zip(used, differs, strict=True) if does)
+    return tuple(found) if (tiers > SLIGHT).any() else ()
 
 
 def _graded(variables: Sequence[Variable], sizes: Ints) -> tuple[Ints, Floats]:
@@ -95,12 +106,15 @@ def _of_cluster(
 ) -> tuple[tuple[Trait, ...], tuple[Trait, ...]]:
     signs = np.sign([each.shifts[cluster] for each in variables]) * (tiers != SHAPED)
     order = [j for j in np.lexsort((-strengths, -tiers)).tolist() if tiers[j]]
+    order = [j for j in order if tiers[j] > SLIGHT or not variables[j].column.cycle]
 
     def plain(j: int) -> Trait:
         variable = variables[j]
         kind: TraitKind = "high" if signs[j] > 0 and variable.is_yes is not False else "low"
         if tiers[j] == SHAPED:
             kind = "middle" if variable.widths[cluster] < 1 else "spread"
+        if variable.column.cycle and kind != "spread":  # a circle has no high or low
+            kind = "around"
         return Trait(variable.column, kind, variable.level, variable.is_yes is not None)
 
     in_full = cache(lambda j: variables[j].with_figures(cluster, plain(j)))
