@@ -184,10 +184,14 @@ def details(cluster: Cluster, evidence: Evidence, roomy: bool) -> list[str]:
         cluster.keywords
     )
     said += classes(cluster, evidence)
-    texts = [*dict.fromkeys(row.text for row in cluster.typical if row.text)]
     if cluster.typical and evidence.row_names and cluster.typical[0].name != cluster.typical[0].text:
         said.append(f"typical: {row_list(cluster.typical[: None if roomy else 1], evidence)}")
-    return said + [quoted(text, QUOTED_LENGTH) for text in texts[: 2 if roomy else 1]]
+    return said
+
+
+def quotes(cluster: Cluster, roomy: bool) -> list[str]:
+    texts = [*dict.fromkeys(row.text for row in cluster.typical if row.text)]
+    return [quoted(text, QUOTED_LENGTH) for text in texts[: 2 if roomy else 1]]
 
 
 def options(evidence: Evidence) -> list[str]:

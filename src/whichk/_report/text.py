@@ -97,10 +97,11 @@ def _clusters(grouping: Grouping, evidence: Evidence) -> Iterator[Line]:
 
 def _description(cluster: Cluster, evidence: Evidence, roomy: bool) -> Iterator[Line]:
     lines, extras = names.lines(cluster, 4 if roomy else 2), sentences.details(cluster, evidence, roomy)
+    quotes = sentences.quotes(cluster, roomy)
     # The name may have given the place already.
     said = [line.own if line.trait.site and line.said[1:] in cluster.name else str(line) for line in lines]
     if not roomy:
-        yield from [("", "; ".join(said + extras))] if said or extras else []
+        yield from (("", line) for line in ["; ".join(said + extras), *quotes] if line)
         return
     for line, told in zip(lines, said, strict=True):
         yield "", told
@@ -108,7 +109,7 @@ def _description(cluster: Cluster, evidence: Evidence, roomy: bool) -> Iterator[
             ("  ", Text(more, "dim")) for more in (whole(line.trait.column.question), line.also) if more
         )
     is_anonymous = evidence.described.is_anonymous
-    extras = [names.NO_DIFFERENCE] * (not lines and not is_anonymous) + extras
+    extras = [names.NO_DIFFERENCE] * (not lines and not is_anonymous) + extras + quotes
     yield from (("", Text(extra, "" if is_anonymous else "dim")) for extra in extras)
 
 

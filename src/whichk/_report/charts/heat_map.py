@@ -64,7 +64,7 @@ def heat_map(evidence: Evidence, max_columns: int, max_clusters: int) -> HeatMap
             continue
         if column.cycle:  # neither high nor low
             rows.append(
-                _Row(column.label, column, np.r_[profile.medians[:, j], median], np.full(k, 0.5), 1.0)
+                _Row(column.label, column, np.r_[profile.medians[:, j], np.nan], np.full(k, 0.5), 1.0)
             )
         elif 0 < profile.nonzero[-1, j] < 0.5:
             rows.append(_Row(f"{column.label} above 0", column, profile.nonzero[:, j], profile.ranks[:, j]))

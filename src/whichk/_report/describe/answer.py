@@ -208,7 +208,8 @@ def _as_viewed(table: Table, decision: Decision) -> tuple[ColumnUse, ...]:
     for first, *others in anonymous(table):
         family = [columns[first], *map(columns.pop, others)]
         usual = max((column.transform for column in family), key=lambda each: "standardised" in each)
-        title = f"{family[0].name} to {family[-1].name}"
+        projection = table.recipe.projection
+        title = (projection.place or "the matrix") if projection else f"{family[0].name} to {family[-1].name}"
         columns[first] = ColumnUse(title, "used", "", "", usual, dimensions=len(family))
     return tuple(columns.values())
 

@@ -20,13 +20,18 @@ def anonymous(table: Table) -> list[list[int]]:
     projection = table.recipe.projection
     if projection is not None:  # its own columns are genes or terms
         return [sorted(used)] * (projection.basis is not None or projection.place.startswith(EMBEDDINGS))
+    dead = {j for j, c in enumerate(table.columns) if c.role == "constant" and c.kind == "number"}
     families: dict[str, dict[int, int]] = defaultdict(dict)
     for j, column in enumerate(table.columns):
         if numbered := re.fullmatch(r"(.*?)([0-9]{1,9})\]?", column.name):
             families[numbered[1]][j] = int(numbered[2])
     # Years and wavelengths do not count from 0 or 1.
-    counted = {stem: sorted(used & set(own)) for stem, own in families.items() if min(own.values()) <= 1}
-    return [own for stem, own in counted.items() if _are_dimensions(table, stem, own)]
+    counted = {stem: set(own) for stem, own in families.items() if min(own.values()) <= 1}
+    return [
+        sorted(own & (used | dead))
+        for stem, own in counted.items()
+        if _are_dimensions(table, stem, sorted(own & used))
+    ]
 
 
 def _are_dimensions(table: Table, stem: str, positions: list[int]) -> bool:

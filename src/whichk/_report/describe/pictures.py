@@ -90,8 +90,15 @@ class PictureData:
         columns = [column for column in self.answer.grouping.profile.columns if column.used]
         used = [column for column in self.evidence.columns if column.used]
         if self._place:
-            east, north = map(Coordinate, self._numbers(self._place, rows).T, self._place)
-            return Scatter(east, north, labels, "places")
+            east, north = self._numbers(self._place, rows).T
+            usual = (east + 180) % 360 - 180  # as world maps are cut, unless that would part a cluster
+            if np.ptp(east) > 180 and all(
+                np.ptp(usual[own]) < 180 for own in rows_by_cluster(labels) if len(own)
+            ):
+                east = usual
+            return Scatter(
+                Coordinate(east, self._place[0]), Coordinate(north, self._place[1]), labels, "places"
+            )
         if len(used) == len(table.recipe.columns) <= 2 and not table.recipe.indicators.any():
             values = table.measure(rows).values
             low, middle, high = np.quantile(values, [0, 0.5, 0.99], axis=0)

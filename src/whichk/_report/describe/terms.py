@@ -18,7 +18,7 @@ MOST_TERMS = 10
 PROBED_ROWS, MOST_ANSWERS = 200, 60  # among so many rows, a closed question has no more different answers
 READ_CHARACTERS = 1_500  # of each text: about as much as the sentence model reads
 BEYOND_CHANCE = 3.0  # standard errors
-ENDING = 3  # letters, at most, and fewer than the stem has: "charge" then stands for "charged" too
+ENDINGS = 4  # letters in the endings of two forms of a word, such as "charges" and "charging"
 FULL_WORD = 6  # letters. In any language the shortest words are mostly grammar, so they count for less.
 TELLING_LEAD = 0.2  # in the share that has a marker; with less, it is the amounts that differ
 
@@ -79,7 +79,7 @@ def _unlike(ranked: list[str]) -> list[str]:
         if UNSPACED.match(word):
             return any(word[at : at + 2] in other for at in range(len(word) - 1))
         stem = len(commonprefix([word, other]))
-        return max(len(word), len(other)) - stem <= min(ENDING, stem - 2)
+        return len(word) + len(other) - 2 * stem <= min(ENDINGS, stem - 1)
 
     kept: list[str] = []
     for word in islice(ranked, 20 * MOST_TERMS):
@@ -102,6 +102,7 @@ def markers(
     # Among thousands of columns, some lead by chance alone.
     is_telling = (own - others > np.sqrt(2 * np.log(2 * max(len(filled), 1))) * error) & (k > 1)
     effects = is_telling * (own - others) / np.sqrt(variances[0] + variances[1] + 1e-12 * squares[0] + 1e-300)
+    effects *= TELLING_LEAD + np.maximum(shares[0] - shares[1], 0)  # the best are those that others lack
     best = [[j for j in np.argsort(-row, kind="stable")[:MOST_TERMS] if row[j] > 0] for row in effects]
 
     def trait(c: int, j: int) -> Trait:
