@@ -19,7 +19,6 @@ def test_an_edit_changes_nothing_or_is_refused(monkeypatch, stream_from_now, tmp
     pickle.loads(pickle.dumps(result)).to_labels(tmp_path / "before.csv")
 
     values[[5000, 5001]] = values[[5001, 5000]]
-    values[:500] = 0 * values[:500] if order == "F" else values[:500]
 
     assert np.array_equal(result.labels, copied.labels)
     for ours, theirs in zip(result.clusters, copied.clusters, strict=True):

@@ -177,15 +177,14 @@ def _check_sentence(sentence, rows, share, lines):
     )
     assert clauses or "no clear difference" in sentence
     for said, figures in clauses:
-        numbers = re.findall(NUMBER, re.sub(r"per 1000", "", figures))
+        numbers = re.findall(NUMBER, re.sub(r"per 1000|%", "", figures))  # units from a column's name
         topic = letters(
             re.sub(
                 r"^(high(er)?|low(er)?|mid-range|widely spread|not?|having) | (“|above|at most).*", "", said
             )
         )
-        assert any(topic in letters(name) and numbers == re.findall(NUMBER, own) for name, own in lines), (
-            sentence
-        )
+        told = [re.findall(NUMBER, own.replace("%", "")) for name, own in lines if topic in letters(name)]
+        assert numbers in told, sentence
 
 
 def _check_response(cluster, response):

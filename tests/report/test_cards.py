@@ -183,7 +183,7 @@ def test_a_scale_in_words_is_told_in_its_words_beside_its_question(monkeypatch):
     scale = np.clip(rng.normal(2 + 2.2 * labels, 0.7), 1, 5).round()
     worded = {"answers": SCALE, "question": question}
     monkeypatch.setattr(
-        rows, "column_use", lambda c: plain(c)._replace(**worded) if c.name == "Q1" else plain(c)
+        rows, "column_use", lambda table, c: plain(table, c)._replace(**worded if c.name == "Q1" else {})
     )
 
     result = answer(pl.DataFrame({"Q1": scale, "noise": rng.normal(size=200)}), labels, reading={"use": "Q1"})

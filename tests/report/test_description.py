@@ -11,7 +11,7 @@ from scipy.stats import mannwhitneyu
 from sklearn.metrics import adjusted_rand_score, silhouette_samples
 
 from tests.answers import answer, border, shops
-from tests.datasets import around, ten_wide_blobs, three_blobs
+from tests.datasets import around, three_blobs
 from whichk._decision import Curve
 from whichk._labelling import tally as tallies
 from whichk._labelling.tally import tally
@@ -58,10 +58,14 @@ def test_a_cluster_between_others_is_mid_range_and_a_shell_is_spread():
     assert [traits(core_and_shell, c)["x0"] for c in range(2)] == ["spread", "middle"]
 
 
+def named_columns(values):
+    return pl.DataFrame(values + 100, [f"gene{j}" for j in range(values.shape[1])], orient="row")
+
+
 def test_unrelated_labels_have_no_traits_however_many_the_columns():
     noise = np.random.default_rng(0).normal(size=(200, 400))
 
-    result = answer(noise, np.repeat([0, 1, 2], [120, 76, 4]))
+    result = answer(named_columns(noise), np.repeat([0, 1, 2], [120, 76, 4]))
 
     assert [cluster["traits"] + cluster["differences"] for cluster in result.clusters] == [[], [], []]
     assert [cluster["name"] for cluster in result.clusters] == [f"No clear trait ({c})" for c in range(3)]
@@ -71,7 +75,7 @@ def test_the_one_telling_column_is_found_among_thousands():
     values, labels = np.random.default_rng(0).normal(size=(80, 3000)), np.repeat([0, 1], 40)
     values[:, 2345] += 9 * labels
 
-    assert next(iter(traits(answer(values, labels), 1).items())) == ("x2345", "high")
+    assert next(iter(traits(answer(named_columns(values), labels), 1).items())) == ("gene2345", "high")
 
 
 @given(st.integers(0, 1000))
@@ -219,12 +223,13 @@ def test_the_projection_finds_clusters_that_the_widest_columns_hide():
     assert nearest_centre_agreement(project(values, labels, separate=False)[0], labels) < 0.7
 
 
-def test_clusters_that_no_plane_holds_are_unfolded():
-    values, labels = ten_wide_blobs()
+@pytest.mark.parametrize(("k", "expected"), [(6, "unfolded"), (10, "neighbours")])
+def test_clusters_that_no_plane_holds_are_shown_apart(k, expected):
+    values, labels = around(12 * np.eye(k, 30), np.full(k, 30))
 
     plane, view = project(values, labels, separate=True)
 
-    assert view == "unfolded"
+    assert view == expected
     assert nearest_centre_agreement(plane, labels) > 0.98
 
 

@@ -82,7 +82,9 @@ def _clusters(grouping: Grouping, evidence: Evidence) -> Iterator[Line]:
     legend = "name" + ", then median or share (that of the other rows)" * has_figures
     yield head("#", "rows", "share"), Text(legend, "dim")
     for heading, clusters in sentences.sections(grouping, MAX_CLUSTERS):
-        yield from [("", ""), ("", Text(heading, "bold underline"))] if heading else []
+        if heading:
+            yield "", ""
+            yield "", Text(heading, "bold underline")
         for cluster in clusters:
             body = list(_description(cluster, evidence, roomy))
             if roomy and body and cluster.number:

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 
@@ -24,21 +23,16 @@ COMPARED_ROWS = 1_000  # they give a correlation of 0.5 to within 0.05
 WORDED_ROWS, MARKED_VALUES = 5_000, 2**22  # keywords and markers are sought among so many
 
 
-class _Drawn(NamedTuple):
-    """Rows in clusters, with the weights that make them stand for all."""
-
-    rows: Ints  # of the table
-    labels: Ints
-    weights: Floats
-
-    def some(self, size: int, masses: Floats) -> "_Drawn":
-        drawn = stratified(self.labels, len(masses), size, ROWS_PER_CLUSTER)
-        rows, labels, weights = (
-            each[drawn[(self.labels[drawn] >= 0) & (self.weights[drawn] > 0)]] for each in self
-        )
-        return _Drawn(
-            rows, labels, weights * ratio(masses, np.bincount(labels, weights, len(masses)))[labels]
-        )
+def _draw(
+    table: Table, rows: Ints | None, labels: Ints, size: int, masses: Floats
+) -> tuple[Ints, Ints, Floats]:
+    """About `size` of the rows that are in clusters, their labels, and weights that make them stand for all."""
+    drawn = stratified(labels, len(masses), size, ROWS_PER_CLUSTER)
+    rows, labels = drawn if rows is None else rows[drawn], labels[drawn]
+    weights = np.ones(len(rows)) if table.weights is None else table.weights[rows]
+    counts = (labels >= 0) & (weights > 0)
+    rows, labels, weights = rows[counts], labels[counts], weights[counts]
+    return rows, labels, weights * ratio(masses, np.bincount(labels, weights, len(masses)))[labels]
 
 
 def group(table: Table, rows: Ints | None, labels: Ints, cells: int, totals: Tally | None = None) -> Grouping:
@@ -50,14 +44,12 @@ def group(table: Table, rows: Ints | None, labels: Ints, cells: int, totals: Tal
     columns = described_columns(table, [*numbers, *(c for c in table.columns if c.name in counted)])
     tables = [cross_table(columns[name], levels) for name, levels in counted.items()]
 
-    rows = np.arange(len(labels)) if rows is None else rows
-    every = _Drawn(rows, labels, np.ones(len(rows)) if table.weights is None else table.weights[rows])
-    size = min(MAX_ROWS, cells // max(len(kept), 1))
-    where, labels, weights = drawn = every.some(size, masses)
+    size = min(MAX_ROWS, cells // max(len(kept), 1), len(labels))
+    where, labels, weights = _draw(table, rows, labels, size, masses)
     compared = stratified(labels, k, COMPARED_ROWS, 2)
 
     profile, variables = describe_numbers(table, columns, kept, totals, where, labels, weights, compared)
-    if len(kept) and min(size, len(rows)) < totals.n_rows:
+    if len(kept) and size < totals.n_rows:
         profile = replace(profile, from_rows=len(where))
     for one in tables:
         if one.column.role not in ("class", "outcome") and not is_timeline(one):
@@ -70,7 +62,7 @@ def group(table: Table, rows: Ints | None, labels: Ints, cells: int, totals: Tal
         sites = site_traits(columns[pair[0]], columns[pair[1]], degrees, labels, weights, k)
         traits = [*map(_with_site, traits, sites)]
 
-    keywords, markers, marking = _terms(table, drawn, masses)
+    keywords, markers, marking = _terms(table, where, labels, masses)
     names = default_names(traits)
     is_anonymous = bool(hidden) or any(feature.embedder for feature in table.recipe.features)
     if is_anonymous and k > 1:
@@ -115,12 +107,12 @@ def _with_site(traits: tuple[Trait, ...], site: Trait | None) -> tuple[Trait, ..
 
 
 def _terms(
-    table: Table, drawn: _Drawn, masses: Floats
+    table: Table, where: Ints, their_labels: Ints, masses: Floats
 ) -> tuple[Terms | None, Terms | None, list[tuple[Trait, ...]]]:
     """Keywords, markers, and the markers as traits."""
     k, keywords = len(masses), None
     if columns := terms.text_columns(table):
-        rows, labels, weights = drawn.some(WORDED_ROWS, masses)
+        rows, labels, weights = _draw(table, where, their_labels, WORDED_ROWS, masses)
         keywords = terms.keywords(terms.texts_of(table, columns, rows), labels, weights, k)
     if table.recipe.projection is not None:
         from whichk._preprocessing.matrices import MatrixCells
@@ -128,6 +120,8 @@ def _terms(
         cells = table.cells
         assert isinstance(cells, MatrixCells)
         if (values := cells.matrix.values).size:
-            rows, labels, weights = drawn.some(MARKED_VALUES * values.shape[0] // values.size, masses)
+            rows, labels, weights = _draw(
+                table, where, their_labels, MARKED_VALUES * values.shape[0] // values.size, masses
+            )
             return keywords, *terms.markers(cells.original(rows), cells.original_names, labels, weights, k)
     return keywords, None, [()] * k

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import chain, islice
-from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -78,7 +77,7 @@ def _unlike(ranked: list[str]) -> list[str]:
     def is_akin(word: str, other: str) -> bool:
         if UNSPACED.match(word):
             return any(word[at : at + 2] in other for at in range(len(word) - 1))
-        stem = len(commonprefix([word, other]))
+        stem = sum(word[: at + 1] == other[: at + 1] for at in range(len(word)))
         return len(word) + len(other) - 2 * stem <= min(ENDINGS, stem - 1)
 
     kept: list[str] = []
@@ -102,7 +101,8 @@ def markers(
     # Among thousands of columns, some lead by chance alone.
     is_telling = (own - others > np.sqrt(2 * np.log(2 * max(len(filled), 1))) * error) & (k > 1)
     effects = is_telling * (own - others) / np.sqrt(variances[0] + variances[1] + 1e-12 * squares[0] + 1e-300)
-    effects *= TELLING_LEAD + np.maximum(shares[0] - shares[1], 0)  # the best are those that others lack
+    # The best are those that other rows lack.
+    effects *= TELLING_LEAD + np.maximum(shares[0] - shares[1], 0) * (1 - shares[1])
     best = [[j for j in np.argsort(-row, kind="stable")[:MOST_TERMS] if row[j] > 0] for row in effects]
 
     def trait(c: int, j: int) -> Trait:
