@@ -225,7 +225,8 @@ def test_the_projection_finds_clusters_that_the_widest_columns_hide():
 
 @pytest.mark.parametrize(("k", "expected"), [(6, "unfolded"), (10, "neighbours")])
 def test_clusters_that_no_plane_holds_are_shown_apart(k, expected):
-    values, labels = around(12 * np.eye(k, 30), np.full(k, 30))
+    axes = np.eye(k // 2, 20) * np.geomspace(24, 12, k // 2)[:, None]
+    values, labels = around(np.vstack([axes, -axes]), np.full(k, 30))
 
     plane, view = project(values, labels, separate=True)
 

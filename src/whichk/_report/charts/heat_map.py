@@ -92,7 +92,7 @@ def heat_map(evidence: Evidence, max_columns: int, max_clusters: int) -> HeatMap
 
 
 def _term_rows(grouping: Grouping) -> list[_Row]:
-    """Where they alone describe the clusters: each one's best marker or keyword, then its second."""
+    """Where they alone describe the clusters: each one's best markers or keywords."""
     if not grouping.is_anonymous or (terms := grouping.markers or grouping.keywords) is None:
         return []
     sizes, rows = np.array([cluster.share for cluster in grouping.clusters]), []
