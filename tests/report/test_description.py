@@ -223,10 +223,9 @@ def test_the_projection_finds_clusters_that_the_widest_columns_hide():
     assert nearest_centre_agreement(project(values, labels, separate=False)[0], labels) < 0.7
 
 
-@pytest.mark.parametrize(("k", "expected"), [(6, "unfolded"), (10, "neighbours")])
-def test_clusters_that_no_plane_holds_are_shown_apart(k, expected):
-    axes = np.eye(k // 2, 20) * np.geomspace(24, 12, k // 2)[:, None]
-    values, labels = around(np.vstack([axes, -axes]), np.full(k, 30))
+@pytest.mark.parametrize(("width", "expected"), [(10, "unfolded"), (30, "neighbours")])
+def test_clusters_that_no_plane_holds_are_shown_apart(width, expected):
+    values, labels = around(12 * np.eye(10, width), np.full(10, 30))
 
     plane, view = project(values, labels, separate=True)
 
