@@ -3,6 +3,7 @@
 from typing import Literal
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from whichk._arrays import Bools, Floats, Ints
 from whichk._labelling.tally import ratio
@@ -84,10 +85,9 @@ def _neighbour_map(scores: Floats, k: int) -> Floats:
     from sklearn.manifold import TSNE
 
     perplexity = float(np.clip(len(scores) / k / 2, 2, 30))
-    return np.asarray(
-        TSNE(perplexity=perplexity, max_iter=MAP_STEPS, angle=0.8, random_state=0).fit_transform(scores),
-        float,
-    )
+    mapper = TSNE(perplexity=perplexity, max_iter=MAP_STEPS, angle=0.8, random_state=0)
+    with threadpool_limits(1, "openmp"):  # on a busy machine its threads spin, and take thirty times as long
+        return np.asarray(mapper.fit_transform(scores), float)
 
 
 def _gaps(centres: Floats) -> Floats:
