@@ -101,7 +101,8 @@ def frame_matrix(chunk: Chunk) -> Floats:
 def match_frame(chunk: Chunk, recipe: Recipe) -> tuple[FrameCells, list[int]]:
     """New rows' cells, and the position there of each of the recipe's features."""
     typed = flattened(chunk.cells)
-    named = recipe.by_name and bool(chunk.headings)
+    is_lone_text = typed.width == len(recipe.features) == 1 and recipe.features[0].embedder
+    named = recipe.by_name and bool(chunk.headings) and not is_lone_text
     positions = _by_name(typed.columns, recipe) if named else recipe.positions_among(typed.width)
     # A whole file may have another decimal mark than the first; a part is too small to show its own.
     is_file = chunk.lines is not None and chunk.positions is None and chunk.n_rows
@@ -115,6 +116,7 @@ def match_frame(chunk: Chunk, recipe: Recipe) -> tuple[FrameCells, list[int]]:
     for item, j in zip(recipe.features, positions, strict=True):
         if (
             item.levels is None
+            and not item.embedder
             and (unread := cells.unread(j))
             and np.isnan(cells.numbers([j], ALL_ROWS)).all()
         ):
