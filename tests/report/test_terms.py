@@ -24,7 +24,10 @@ def dimensions(labels, width, pattern="e{}"):
 
 def outputs(result):
     page = re.sub(r"(?s)<(style|svg).*?</\1>|<[^>]*>", " ", result.to_html())
-    return str(result), json.dumps(result.to_dict()), page
+    told = [
+        [cluster[key] for key in ("name", "sentence", "differences", "traits")] for cluster in result.clusters
+    ]
+    return str(result), json.dumps(told), page
 
 
 @pytest.mark.parametrize(
@@ -69,6 +72,17 @@ def test_anonymous_dimensions_alone_are_said_to_tell_nothing():
     assert "anonymous dimensions" in str(result) and "anonymous dimensions" in result.to_html()
     assert result.to_dict()["columns"]["dimensions"] == {"x0 to x79": 80}
     assert not any("x17" in each for each in outputs(result))
+
+
+def test_programs_still_get_the_centres_in_anonymous_dimensions():
+    points = dimensions(TYPES, 80).to_numpy()
+
+    result = whichk.find_k(points, k=3)
+
+    assert result.to_dict()["columns"]["used"] == [f"x{j}" for j in range(80)]
+    assert list(result.clusters[0]["median"].values()) == pytest.approx(
+        np.median(points[result.labels == 0], axis=0)
+    )
 
 
 @pytest.mark.parametrize(

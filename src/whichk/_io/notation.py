@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -19,6 +20,7 @@ NUMBER_GAPS = (
     *("none", "nil", "missing", "unknown", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#nv"),
 )
 STACKED_CELLS = 2**20  # bounds the scratch memory of parsing
+_CACHED_WORDS = 128
 LONGEST_VALUE = 200  # characters; on longer text, Python's patterns could backtrack for minutes
 MAGNITUDES = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9, "bn": 1e9}
 
@@ -171,11 +173,17 @@ def looked_up(
     cells: pl.Series, meanings: dict[str, Any], unknown: Any, dtype: type[pl.DataType]
 ) -> pl.Series:
     """What each cell means, however it is spelt; null for a gap."""
-    distinct = cells.unique().to_frame("cell").with_columns(key=level_key(pl.col("cell"))).drop_nulls("key")
-    keys = pl.select(level_key(pl.lit(pl.Series(list(meanings), dtype=pl.String)))).to_series()
-    by_key = dict(zip(keys, meanings.values(), strict=True))
-    meant = pl.Series([by_key.get(key, unknown) for key in distinct["key"]], dtype=dtype)
-    return cells.replace_strict(distinct["cell"], meant, default=None, return_dtype=dtype)
+    distinct = cells.unique().drop_nulls().sort()
+    keys = _keys if len(distinct) + len(meanings) < _CACHED_WORDS else _keys.__wrapped__
+    by_key = dict(zip(keys(tuple(meanings)), meanings.values(), strict=True)) | {None: None}
+    meant = pl.Series([by_key.get(key, unknown) for key in keys(tuple(distinct))], dtype=dtype)
+    return cells.replace_strict(distinct, meant, default=None, return_dtype=dtype)
+
+
+@lru_cache(maxsize=1024)
+def _keys(words: tuple[str, ...]) -> list[str | None]:
+    """Building the expression costs more than a short column does, and the same words come again."""
+    return pl.select(level_key(pl.lit(pl.Series(words, dtype=pl.String)))).to_series().to_list()
 
 
 def written_degrees(cells: pl.Series) -> pl.Series:

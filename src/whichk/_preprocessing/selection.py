@@ -184,7 +184,7 @@ def _last_resort(columns: list[Column], profiles: list[ColumnProfile], name: str
     aside = listed([f"{column.name[:40]!r} ({column.reason})" for column in columns], 8)
     hint = (
         "If it has more columns than that, name the separator (--sep / sep=)."
-        if len(columns) == 1
+        if len(columns) == 1 and columns[0].role not in ("name", "text")
         else "Name the columns to use (--use / use=)."
     )
     raise DataError(f"{name} has no usable column to cluster on: {aside}. {hint}")

@@ -14,7 +14,7 @@ MAX_LINES, MAX_LEVELS = 6, 12  # the second, of a column that was not asked for 
 
 
 def as_dict(evidence: Evidence) -> dict[str, Any]:
-    columns, segments = evidence.columns, evidence.segments
+    columns, segments = [each for c in evidence.columns for each in c.members or (c,)], evidence.segments
     document = {
         "k": evidence.k,
         "verdict": evidence.verdict,
@@ -35,7 +35,7 @@ def as_dict(evidence: Evidence) -> dict[str, Any]:
         "sample": evidence.sampling and evidence.sampling._asdict(),
         "columns": {
             "used": [column.name for column in columns if column.used],
-            "dimensions": {column.name: column.dimensions for column in columns if column.dimensions},
+            "dimensions": {each.name: each.dimensions for each in evidence.columns if each.dimensions},
             "set_aside": {column.name: column.reason or column.role for column in columns if not column.used},
             "transforms": {column.name: column.transform for column in columns if column.transform},
             "units": {column.name: column.unit for column in columns if column.unit},
@@ -72,7 +72,7 @@ def cluster_dicts(grouping: Grouping, evidence: Evidence) -> list[dict[str, Any]
 
 
 def _cluster(cluster: Cluster, grouping: Grouping, evidence: Evidence) -> dict[str, Any]:
-    profile, number = grouping.profile, cluster.number
+    profile, number = grouping.centres(), cluster.number
     columns = [column.name for column in profile.columns]
     medians, means = (
         [*map(folded, each[number].tolist(), profile.columns)] for each in (profile.medians, profile.means)

@@ -1,5 +1,6 @@
 """What is known about an answer, as plain data: `describe` computes it and the presenters show it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -30,11 +31,10 @@ class ColumnUse(NamedTuple):
     answers: tuple[str, ...] = ()  # the words that the values 1 to n of a scale stand for
     label: str = ""  # its name, short but unlike the others'
     topic: str = ""  # the same in plain words, without the unit
-    cycle: tuple[
-        float, ...
-    ] = ()  # of hours and longitudes: where they start, and after how much they come round
+    cycle: tuple[float, ...] = ()  # of hours and longitudes: their start, and their period
     compass: str = ""  # of a place: "NS" or "EW"
     dimensions: int = 0  # how many anonymous ones it stands for
+    members: tuple["ColumnUse", ...] = ()  # those, where they are the input's own columns
     embedder: str = ""  # the model that made those of its texts
 
     @property
@@ -184,6 +184,7 @@ class Grouping:
     is_anonymous: bool  # what was clustered is text, or dimensions that mean nothing to a reader
     keywords: Terms | None
     markers: Terms | None
+    centres: Callable[[], Profile]  # with the anonymous columns too, which only a program wants
     themes: tuple[Theme, ...] = ()
     questions: tuple[Question, ...] = ()  # of latent classes
 

@@ -90,7 +90,8 @@ def _figures(trait: Trait, unit: str = "") -> tuple[str, str]:
     own, others, (low, high), _ = trait.medians
     column = trait.column._replace(unit=trait.column.unit or unit)
     if trait.kind in ("high", "low"):
-        return amount(own, column, abs(own - others)), amount(others, trait.column, abs(own - others))
+        theirs = column if unit == "%" else trait.column  # a word is said once
+        return amount(own, column, abs(own - others)), amount(others, theirs, abs(own - others))
     ends = amount(low, trait.column, high - low), amount(high, column, high - low)
     return ends[1] if low == high else " to ".join(ends), ""
 

@@ -210,7 +210,9 @@ def _as_viewed(table: Table, decision: Decision) -> tuple[ColumnUse, ...]:
         usual = max((column.transform for column in family), key=lambda each: "standardised" in each)
         projection = table.recipe.projection
         title = (projection.place or "the matrix") if projection else f"{family[0].name} to {family[-1].name}"
-        columns[first] = ColumnUse(title, "used", "", "", usual, dimensions=len(family))
+        columns[first] = ColumnUse(
+            title, "used", "", "", usual, dimensions=len(family), members=() if projection else tuple(family)
+        )
     return tuple(columns.values())
 
 

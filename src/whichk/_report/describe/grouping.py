@@ -1,6 +1,7 @@
 """Describes each cluster of one labelling."""
 
 from dataclasses import replace
+from functools import cache
 from itertools import chain
 
 import numpy as np
@@ -15,7 +16,7 @@ from whichk._report.describe.numbers import describe_numbers, most_telling
 from whichk._report.describe.places import site_traits
 from whichk._report.describe.rows import described_columns, stratified
 from whichk._report.describe.traits import choose_traits, differing_columns
-from whichk._report.evidence import Cluster, Grouping, Terms, Trait
+from whichk._report.evidence import Cluster, Grouping, Profile, Terms, Trait
 from whichk._report.names import default_names, term_names
 
 MAX_ROWS, ROWS_PER_CLUSTER = 50_000, 50
@@ -91,8 +92,18 @@ def group(table: Table, rows: Ints | None, labels: Ints, cells: int, totals: Tal
     ]
     aside.sort(key=lambda one: {"outcome": -3.0, "class": -2.0}.get(one.column.role, -one.effect))
     differing = differing_columns(variables, sizes)
+
+    @cache
+    def centres() -> Profile:
+        if not hidden or table.recipe.projection is not None:
+            return profile
+        every = most_telling(table, totals, [])
+        uses = described_columns(table, [table.columns[j] for j in number_columns(table)])
+        drawn = _draw(table, where, labels, cells // len(every), masses)
+        return describe_numbers(table, uses, every, totals, *drawn, compared[:0])[0]
+
     return Grouping(
-        clusters, profile, tuple(tables), tuple(aside), differing, is_anonymous, keywords, markers
+        clusters, profile, tuple(tables), tuple(aside), differing, is_anonymous, keywords, markers, centres
     )
 
 
