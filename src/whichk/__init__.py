@@ -12,19 +12,33 @@ if TYPE_CHECKING:
     from whichk._estimators.fuzzy_c_means import FuzzyCMeans
     from whichk._estimators.safcm import SAFCM
     from whichk._find import find_k
+    from whichk._model import Model, load
     from whichk._result import Result
 
 __version__ = "0.1.0"
-__all__ = ["SAFCM", "AutoCluster", "Criterion", "DataError", "FuzzyCMeans", "Result", "find_k", "scores"]
+__all__ = [
+    "SAFCM",
+    "AutoCluster",
+    "Criterion",
+    "DataError",
+    "FuzzyCMeans",
+    "Model",
+    "Result",
+    "find_k",
+    "load",
+    "scores",
+]
 
 # Loaded on first use, so that `import whichk` and `--help` stay quick (SPEC 1).
 _HOMES = {
     "AutoCluster": "_estimators.auto_cluster",
     "Criterion": "_criteria.criterion",
     "FuzzyCMeans": "_estimators.fuzzy_c_means",
+    "Model": "_model",
     "Result": "_result",
     "SAFCM": "_estimators.safcm",
     "find_k": "_find",
+    "load": "_model",
 }
 
 

@@ -5,21 +5,15 @@ from __future__ import annotations
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property, partial
+from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from whichk._arrays import Ints
-from whichk._decision import NO_CLUSTER, Curve, Decision, Labeller, Support, Verdict
+from whichk._decision import Curve, Decision, Support, Verdict
 from whichk._errors import DataError
-from whichk._io.chunk import Chunk
 from whichk._io.output import PathLike, atomic_output, check_output
-from whichk._labelling.all_rows import COMPACT, Labelling, label_all_rows
+from whichk._labelling.all_rows import Labelling, label_all_rows
 from whichk._methods.plan import range_of_k
-from whichk._preprocessing.load import measure_new_rows, open_new_rows
-from whichk._preprocessing.recipe import Recipe
 from whichk._seeds import Seeds
 from whichk._threads import serial_blas
 
@@ -27,9 +21,11 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+    from whichk._model import Model
     from whichk._report.describe.answer import Answer
     from whichk._report.describe.pictures import PictureData
     from whichk._report.evidence import Evidence
+    from whichk._report.rules import Rules
 
 MAX_NAME = 100  # characters: it heads a card, and fills a cell of every labelled row
 
@@ -173,9 +169,11 @@ class Result:
     def predict(self, new_rows: Any) -> Any:
         """Label other rows, prepared exactly as the clustered ones were.
 
+        It warns of a column that is empty, seems to be in another unit, or has many unseen categories.
+
         Parameters
         ----------
-        new_rows : path, array, sparse matrix, data frame or Dask collection
+        new_rows : path, array, sparse matrix, data frame, AnnData or Dask collection
             With the same columns. Named columns may come in any order.
 
         Returns
@@ -184,17 +182,31 @@ class Result:
             A cluster for each row; -1 for outliers and for rows with too few measurements.
             Lazy, for a Dask collection.
         """
-        labeller = self._labelling.placement.labeller
-        if labeller is None:
-            raise DataError(
-                "These clusters cannot place new rows, as they come from given distances or from a clusterer "
-                "that cannot predict. Run find_k on the old and new rows together."
-            )
-        recipe = self._labelling.store.table.recipe
-        stream, task = open_new_rows(new_rows, recipe), partial(_predict, recipe, labeller)
-        if stream.whole is not None:
-            return task(stream.whole)
-        return stream.gather(task, np.empty(0, COMPACT), "Labelling", as_typed=recipe.needs_text)
+        return self._model._predict(new_rows)
+
+    def save(self, path: PathLike) -> None:
+        """Write the model, for :func:`load` or `--model`: plain data, with the names and without any row.
+
+        Parameters
+        ----------
+        path : path
+            Such as "segments.whichk". It may not be the input.
+        """
+        self._check(path)
+        replace(self._model, _names=self._cluster_names)._save(path)
+
+    def rules(self) -> Rules:
+        """A few conditions for each cluster, in the table's own columns and units.
+
+        Returns
+        -------
+        Rules
+            With `.sql`, one CASE expression, and `.fidelity`, the share of held-out rows that it labels as
+            whichk does. `print` gives them in words, and says so if no short rules fit.
+        """
+        from whichk._report.rules import rules_for
+
+        return rules_for(self._answer)
 
     def to_dict(self) -> dict[str, Any]:
         """The whole answer but the labels, as `--json` prints it. It holds no NaN."""
@@ -211,8 +223,8 @@ class Result:
         Parameters
         ----------
         path : path
-            Its suffix gives the format: .csv, .parquet or .xlsx. It may not be the input. Dask's
-            workers write .parquet as a folder of partitions.
+            Its suffix gives the format: .csv, .parquet, .xlsx or, for AnnData, .h5ad. It may not be the
+            input. Dask's workers write .parquet as a folder of partitions.
         """
         for note in self._write_labels(path):
             warnings.warn(note, stacklevel=2)
@@ -295,7 +307,18 @@ class Result:
         check_output(output, self._labelling.store.stream.paths)
 
     def _write_labels(self, path: PathLike) -> list[str]:
-        return self._labelling.write(path, [cluster.name for cluster in self._answer.grouping.clusters])
+        return self._labelling.write(path, self._cluster_names)
+
+    @property
+    def _cluster_names(self) -> tuple[str, ...]:
+        return tuple(cluster.name for cluster in self._answer.grouping.clusters)
+
+    @cached_property
+    def _model(self) -> Model:
+        """Without names, which only a description gives."""
+        from whichk._model import Model
+
+        return Model._of(self._labelling)
 
     @property
     def _support(self) -> Support:
@@ -322,11 +345,3 @@ class Result:
         from whichk._report.describe.pictures import PictureData
 
         return PictureData(self._answer.segmented or self._answer, self.evidence, self._decision.density)
-
-
-def _predict(recipe: Recipe, labeller: Labeller, rows: Chunk) -> Ints:
-    values, usable, _ = measure_new_rows(rows, recipe)
-    labels = np.full(len(values), NO_CLUSTER)
-    if usable.any():
-        labels[usable] = labeller(values if usable.all() else values[usable]).labels
-    return labels

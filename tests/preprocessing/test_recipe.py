@@ -1,6 +1,5 @@
 """Scaling, skew, gaps and other kinds of input, and the same steps on new rows."""
 
-import json
 import pickle
 import tracemalloc
 
@@ -12,12 +11,12 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from scipy.stats import skew
 
+import whichk
 from tests.datasets import grid_of_blobs, ten_wide_blobs, three_blobs
 from tests.tables import measured
 from whichk import DataError
 from whichk._preprocessing import fitting
 from whichk._preprocessing.load import load
-from whichk._preprocessing.recipe import Recipe
 
 BLOBS, LABELS = three_blobs()
 rng = np.random.default_rng(0)
@@ -207,11 +206,11 @@ def test_an_empty_column_of_an_array_is_left_out():
     ],
     ids=["frame", "ratings", "array", "sparse"],
 )
-def test_a_recipe_is_saved_as_plain_data_and_restored(data, options):
-    recipe = load(data, **options).recipe
+def test_a_recipe_survives_the_model_file(data, options, tmp_path):
+    result = whichk.find_k(data, "elbow", k=2, **options)
+    result.save(tmp_path / "model")
 
-    restored = Recipe.from_dict(json.loads(json.dumps(recipe.to_dict(), allow_nan=False)))
+    recipes = whichk.load(tmp_path / "model")._recipe, result._model._recipe
 
-    assert (restored.features, restored.read_options) == (recipe.features, recipe.read_options)
-    assert restored.to_dict() == recipe.to_dict()
-    assert_array_equal(*(each.prepare(measured(each, data).values) for each in (restored, recipe)))
+    assert recipes[0].columns == recipes[1].columns
+    assert_array_equal(*(each.prepare(measured(each, data).values) for each in recipes))

@@ -10,7 +10,22 @@ from typer import Argument, Option
 
 from whichk import DataError, __version__
 
-OUTPUTS = ("as_json", "labels", "plot", "report")
+OUTPUTS = ("as_json", "labels", "plot", "report", "save", "rules")
+# What goes with --model.
+SCORING = (
+    "file",
+    "model",
+    "as_json",
+    "labels",
+    "report",
+    "scheduler",
+    "embedder",
+    "sheet",
+    "sep",
+    "encoding",
+    "header",
+    "transpose",
+)
 
 app = typer.Typer(
     rich_markup_mode=None,
@@ -93,7 +108,7 @@ def whichk(
             "--method",
             "-m",
             metavar="NAME",
-            help="auto (the default), elbow, cv, safcm, gap, silhouette, ... or all. Repeat it to compare; "
+            help="auto (the default), lca, elbow, cv, safcm, gap, silhouette, ... or all. Repeat it to compare; "
             "the first gives the answer.",
             autocompletion=_method_names,
         ),
@@ -119,10 +134,23 @@ def whichk(
     as_json: Annotated[bool, Option("--json", help="Print the whole answer as JSON.")] = False,
     labels: Annotated[
         Path | None,
-        Option(metavar="OUT", help="Write the rows with their clusters: .csv, .parquet or .xlsx."),
+        Option(
+            metavar="OUT",
+            help="Write the rows with their clusters: .csv, .parquet, .xlsx or, for AnnData, .h5ad.",
+        ),
     ] = None,
     plot: Annotated[Path | None, Option(metavar="OUT", help="Draw the answer: .png, .svg or .pdf.")] = None,
     report: Annotated[Path | None, Option(metavar="OUT", help="Write a one-file HTML report.")] = None,
+    save: Annotated[
+        Path | None, Option(metavar="MODEL", help="Save the clusters, to score other rows.")
+    ] = None,
+    rules: Annotated[
+        Path | None, Option(metavar="OUT.sql", help="Write short rules as SQL, and print them.")
+    ] = None,
+    model: Annotated[
+        Path | None,
+        Option("--model", metavar="MODEL", help="Score FILE with saved clusters, and report any drift."),
+    ] = None,
     weights: Annotated[str | None, Option(metavar="COL", help="The column of row weights.")] = None,
     scale: Annotated[
         bool | None,
@@ -163,12 +191,22 @@ def whichk(
 ) -> None:
     """How many clusters are in this table? Gives k, the evidence, and a description of each cluster.
 
-    FILE may be CSV or other delimited text (also gzipped), xlsx, xls, ods, Parquet, Arrow, JSON Lines, ARFF or
-    .npy; or a folder or quoted glob of Parquet files. Large CSV, Parquet and .npy files are streamed.
+    FILE may be CSV or other delimited text (also gzipped), xlsx, xls, ods, Parquet, Arrow, JSON Lines, ARFF,
+    SPSS, Stata, SAS, .h5ad or .npy; or a folder or quoted glob of Parquet files. Large CSV, Parquet and .npy files
+    are streamed.
     """
-    from whichk._cli.run import Outputs, clear_errors, run
+    from whichk._cli.run import Outputs, clear_errors, run, score
 
     with clear_errors():
+        outputs = Outputs(as_json, labels, plot, report, save, rules)
+        if model is not None:
+            if others := _retyped(context, *SCORING).split()[1:]:
+                raise DataError(
+                    f"{others[0]} is for finding clusters, and --model applies saved ones. Leave one out."
+                )
+            reading = {"sheet": sheet, "sep": sep, "encoding": encoding, "header": header}
+            score(file, model, outputs, scheduler, embedder, reading | {"transpose": transpose or None})
+            return
         options: dict[str, Any] = {
             "method": method or "auto",
             "k": _parse_k(k),
@@ -190,4 +228,4 @@ def whichk(
             "scheduler": scheduler,
         }
         commands = _retyped(context), _retyped(context, *OUTPUTS), _retyped(context, *OUTPUTS, "k", "name")
-        run(file, options, _parse_names(name or []), Outputs(as_json, labels, plot, report), commands)
+        run(file, options, _parse_names(name or []), outputs, commands)

@@ -10,6 +10,7 @@ from whichk._arrays import Floats, Ints, kernel_form
 from whichk._cluster.lloyd import nearest
 from whichk._cluster.partition import rows_by_cluster
 from whichk._kernels.ellipsoids import likeliest
+from whichk._rows.means import blurred, cells_of, means_by
 
 # Of Student's t: near enough to a Gaussian at the border, while far rows hardly pull.
 FREEDOM = 10.0
@@ -20,7 +21,7 @@ _AXIS_MARGIN = 1.15
 _KEPT_SHARE, _KEPT_OF_EACH = 0.96, 0.7
 # A cluster is hollow if its centre lies so many times as far from its rows as nine in ten do from the next.
 _HOLLOW, _PROBES = 2.5, 40
-_CELL_ROWS, _MOST_CELLS, _CELL_STEPS = 8, 500, 3
+_CELL_ROWS, _MOST_CELLS = 8, 500
 
 
 class Placed(NamedTuple):
@@ -81,17 +82,10 @@ def _is_hollow(points: Floats) -> bool:
 
 
 def _cells(points: Floats, labels: Ints, groups: list[Ints]) -> Ellipsoids:
-    """The means of a few rows each. A cell that takes rows of two clusters is cut in two."""
-    k, d = len(groups), points.shape[1]
-    step = max(_CELL_ROWS, len(points) // _MOST_CELLS)
-    centres = points[np.concatenate([rows[::step] for rows in groups])]
-    for _ in range(_CELL_STEPS):
-        names, cell_of, sizes = np.unique(nearest(points, centres).labels * k + labels, False, True, True)
-        sums = np.add.reduceat(points[np.argsort(cell_of, kind="stable")], sizes.cumsum() - sizes)
-        largest = np.zeros(k, np.int64)
-        np.maximum.at(largest, names % k, sizes)
-        kept = sizes >= np.minimum(2, largest[names % k])
-        centres, owners = (sums / sizes[:, None])[kept], (names % k)[kept]
+    """The means of a few rows each."""
+    d, step = points.shape[1], max(_CELL_ROWS, len(points) // _MOST_CELLS)
+    cells, owners = cells_of(points, labels, np.concatenate([rows[::step] for rows in groups]))
+    centres = blurred(means_by(points, cells), np.bincount(cells + 1)[1:])
     ones, no_axes = np.ones(len(centres)), np.zeros(len(centres) + 1, np.int64)
     return Ellipsoids(np.eye(d), centres, ones, no_axes, np.empty((0, d)), np.empty(0), ones, owners, 0.0)
 
@@ -126,7 +120,7 @@ def _blobs(points: Floats, groups: list[Ints], weights: Floats) -> Ellipsoids:
     volumes = np.log(np.where(special, variances, plain[:, None])).sum(axis=1)
     return Ellipsoids(
         whitening,
-        centres @ whitening.T,
+        blurred(centres @ whitening.T, sizes),
         1 / plain,
         np.r_[0, special.sum(axis=1).cumsum()],
         kernel_form(axes.transpose(0, 2, 1)[special]),

@@ -87,9 +87,18 @@ def fuzzy_c_means(
 def fuzzy_partition(points: Points, fit: FuzzyFit, m: float) -> Partition:
     centres, totals, n_iter = fit
     labels = np.concatenate(points.map(partial(_labels, m, centres)))
-    assign = partial(assign_fuzzily, centres, m)
+    assign = FuzzyCentres(centres, m)
     flaw = fuzzy_flaw(centres, totals.pulls, totals.scatter)
     return Partition(labels, centres, totals.sizes, totals.scatter, assign, m=m, flaw=flaw, n_iter=n_iter)
+
+
+@dataclass(frozen=True, eq=False)
+class FuzzyCentres:
+    centres: Floats
+    m: float
+
+    def __call__(self, values: Floats) -> Assignment:
+        return assign_fuzzily(self.centres, self.m, values)
 
 
 def assign_fuzzily(centres: Floats, m: float, values: Floats) -> Assignment:

@@ -78,8 +78,9 @@ class Gaussians:
     mixers: Floats  # one for each component if "full", one in all if "shared", else none
     precisions: Floats  # of the mixed columns; 0 for a column that is left out
     log_peaks: Floats  # of each component's share times its density
-    borrowed: Bools  # which variances are the pooled ones; it stays so, or the collapse would start again
-    scant: Bools  # which components have had too few rows for any spread of their own
+    # These two serve fitting alone, and stay so from step to step, or the collapse would start again.
+    borrowed: Bools | bool = False  # which variances are the pooled ones
+    scant: Bools | bool = False  # which components have had too few rows for any spread of their own
 
     @classmethod
     def estimate(
@@ -118,7 +119,7 @@ class Gaussians:
             )
         return memberships, kernels.expect(rows, means, mixers, self.precisions, self.log_peaks, memberships)
 
-    def assign(self, values: Floats) -> Assignment:
+    def __call__(self, values: Floats) -> Assignment:
         return assign_by_memberships(self.expect(kernel_form(values))[0].T)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import reduce
 from typing import TypeVar
 
 import numpy as np
@@ -145,13 +145,18 @@ def each_k(task: Callable[[int], Outcome], ks: Sequence[int], n_rows: int) -> di
 
 
 def hard_partition(fit: HardFit) -> Partition:
-    assign = partial(assign_to_nearest, fit.centres)
+    assign = Centres(fit.centres)
     return Partition(fit.labels, fit.centres, fit.sizes, fit.scatter, assign, flaw=emptiness(fit.sizes))
 
 
-def assign_to_nearest(centres: Floats, values: Floats) -> Assignment:
+@dataclass(frozen=True, eq=False)
+class Centres:
     """Firmness is the simplified silhouette: 1 less the nearest centre's distance over the next one's."""
-    labels, first, second = nearest(values, centres)
-    return Assignment(
-        labels, 1 - np.sqrt(np.divide(first, second, out=np.ones(len(first)), where=second > 0))
-    )
+
+    centres: Floats
+
+    def __call__(self, values: Floats) -> Assignment:
+        labels, first, second = nearest(values, self.centres)
+        return Assignment(
+            labels, 1 - np.sqrt(np.divide(first, second, out=np.ones(len(first)), where=second > 0))
+        )

@@ -53,7 +53,7 @@ class Mixture:
             def partition(k: int) -> Partition:
                 fit = _best_shape(distinct, starts[k], floors)
                 if distinct is not points:
-                    fit = fit._replace(labels=fit.gaussians.assign(points.values).labels)
+                    fit = fit._replace(labels=fit.gaussians(points.values).labels)
                 return _partition(fit)
 
             return each_k(partition, ks, len(distinct))
@@ -71,7 +71,7 @@ def _partition(fit: _Fit) -> Partition:
         gaussians.means,
         moments.sizes,
         moments.squares.sum(axis=1),
-        gaussians.assign,
+        gaussians,
         log_likelihood=fit.log_likelihood,
         n_parameters=gaussians.n_parameters,
         flaw=emptiness(np.bincount(fit.labels, minlength=len(gaussians.means))),

@@ -54,10 +54,9 @@ class ClusteringSpace(NamedTuple):
     transformers: Sequence[Any] = ()  # fitted; they take prepared rows to this space
     notes: tuple[str, ...] = ()
 
-    def assigner(self, partition: Partition) -> Callable[[Floats], Assignment]:
-        """Places prepared rows by a partition of this space. It holds no clusterer, which may not pickle."""
-        assert partition.assign is not None
-        return partial(_assign_in_space, self.transformers, partition.assign)
+    def through(self, rule: Callable[[Floats], Assignment]) -> Callable[[Floats], Assignment]:
+        """A rule of this space, for prepared rows. It holds no clusterer, which may not pickle."""
+        return partial(_assign_in_space, self.transformers, rule) if self.transformers else rule
 
 
 def clustering_space(points: Points, clusterer: Clusterer, seeds: Seeds) -> ClusteringSpace:
@@ -67,14 +66,10 @@ def clustering_space(points: Points, clusterer: Clusterer, seeds: Seeds) -> Clus
     return ClusteringSpace(points, clusterer)
 
 
-def _to_space(transformers: Sequence[Any], values: Floats) -> Floats:
-    return pipeline.coordinates(pipeline.transformed(transformers, values)) if transformers else values
-
-
 def _assign_in_space(
     transformers: Sequence[Any], assign: Callable[[Floats], Assignment], values: Floats
 ) -> Assignment:
-    return assign(_to_space(transformers, values))
+    return assign(pipeline.coordinates(pipeline.transformed(transformers, values)))
 
 
 class _Outside(ABC):
@@ -240,12 +235,7 @@ def _seed(seeds: Seeds, key: str | int) -> int:
 
 
 def _one_cluster(points: Points, k: int = 1) -> Partition:
-    partition = partition_from_labels(points, np.zeros(len(points), np.int64), k)
-    return replace(partition, assign=_assign_to_first)
-
-
-def _assign_to_first(values: Floats) -> Assignment:
-    return Assignment(np.zeros(len(values), np.int64), np.ones(len(values)))
+    return partition_from_labels(points, np.zeros(len(points), np.int64), k)
 
 
 def _assign_by_predict(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,13 +13,17 @@ from whichk._decision import NO_CLUSTER, Assignment
 from whichk._errors import DataError
 from whichk._kernels import labelled as kernels
 from whichk._kernels.fuzzy import any_coincide
+from whichk._rows.means import FEWEST_ROWS, blurred, cells_of, means_by
 from whichk._rows.points import Points
+from whichk._rows.repeats import unique_rows
 from whichk._seeds import Seeds
 
 # Past this many columns a k-d tree visits most of its rows, and matrix products are quicker.
 _TREE_COLUMNS = 6
 # So many known rows at a time keep a tile of products in the second-level cache.
 _KNOWN_ROWS = 256
+# Means that stand for the known rows take 64 kB of a model, unless the table is so wide that they would be few.
+_POOLED_CELLS, _FEWEST_MEANS = 8000, 200
 # Centres that run together only meet in the limit, so a distance under this share of their clusters' radius
 # counts as meeting. On Wine, the fits that Ren et al. (2016) call "no convergence" stop below it.
 _COINCIDENT = 1e-2
@@ -67,18 +71,61 @@ class Clusterer(Protocol):
         """A partition for each k, given in rising order. The points are never changed."""
 
 
+@dataclass(frozen=True, eq=False)
+class NearestRow:
+    """A row takes the label of the nearest known one. Its firmness goes by the clusters' centres."""
+
+    known: Floats
+    labels: Ints
+    centres: Floats
+
+    def __call__(self, values: Floats) -> Assignment:
+        rows = slice(None) if np.array_equal(values, self.known) else _nearest_rows(self.known, values)
+        return with_firmness(self.labels[rows], self.centres, values)
+
+    def pooled(self) -> "NearestRow":
+        """With means of a few rows each in place of the known rows."""
+        rows = unique_rows(Points.unweighted(self.known))[0]
+        known, labels = self.known[rows], self.labels[rows] + 1
+        step = max(FEWEST_ROWS + 1, len(rows) // max(_POOLED_CELLS // known.shape[1], _FEWEST_MEANS))
+        cells, owners = cells_of(
+            known, labels, np.concatenate([own[::step] for own in rows_by_cluster(labels)])
+        )
+        means = blurred(means_by(known, cells), np.bincount(cells + 1)[1:])
+        return NearestRow(means, owners - 1, blurred(self.centres, np.bincount(labels)[1:]))
+
+
+@dataclass(frozen=True, eq=False)
+class ByDistances:
+    """The same, given a row's distances to the known ones. Mean distances stand in for those to centres."""
+
+    columns: Ints  # which hold those distances
+    labels: Ints
+    weights: Floats
+    k: int
+
+    def __call__(self, values: Floats) -> Assignment:
+        distances, sizes = values[:, self.columns], sum_by_cluster(self.labels, self.weights, self.k)
+        found, rows = self.labels[distances.argmin(axis=1)], np.arange(len(distances))
+        sums = distances @ _membership_matrix(self.labels, self.weights, self.k).T.toarray()
+        means = np.divide(sums, sizes, out=np.full_like(sums, np.inf), where=sizes > 0)
+        own, means[rows, found] = means[rows, found], np.inf
+        return _compared(found, own, means.min(axis=1))
+
+
 def partition_from_labels(
     points: Points, labels: Ints, k: int | None = None, scatter: Floats | None = None
 ) -> Partition:
     """Labels run from -1 to k - 1. An empty cluster is a flaw. New rows go where their nearest row is."""
     labels = np.ascontiguousarray(labels, np.int64)
     k = int(labels.max()) + 1 if k is None else k
+    assign: Callable[[Floats], Assignment]
     if points.metric == "precomputed":
         centres, sizes = np.empty((k, 0)), sum_by_cluster(labels, points.weights, k)
-        assign = partial(_assign_by_distances, labels, points.weights, sizes)
+        assign = ByDistances(np.arange(len(labels)), labels, points.weights, k)
     else:
         centres, sizes = _means(points, labels, k)
-        assign = partial(_assign_like_nearest_row, points.values, labels, centres)
+        assign = NearestRow(points.values, labels, centres)
     if scatter is None:
         scatter = _scatter(points, labels, centres, sizes)
     return Partition(labels, centres, sizes, scatter, assign, flaw=emptiness(sizes))
@@ -217,12 +264,6 @@ def _membership_matrix(labels: Ints, weights: Floats, k: int) -> Any:
     return csr_array((weights[rows], (labels[rows], rows)), shape=(k, len(labels)))
 
 
-def _assign_like_nearest_row(known: Floats, labels: Ints, centres: Floats, values: Floats) -> Assignment:
-    if not np.array_equal(values, known):
-        labels = labels[_nearest_rows(known, values)]
-    return with_firmness(labels, centres, values)
-
-
 def _nearest_rows(known: Floats, values: Floats) -> Ints:
     if known.shape[1] <= _TREE_COLUMNS:
         from scipy.spatial import KDTree
@@ -233,15 +274,6 @@ def _nearest_rows(known: Floats, values: Floats) -> Ints:
         found, squares, _ = nearest(values, known[start : start + _KNOWN_ROWS])
         rows, least = np.where(squares < least, start + found, rows), np.minimum(squares, least)
     return rows
-
-
-def _assign_by_distances(labels: Ints, weights: Floats, sizes: Floats, distances: Floats) -> Assignment:
-    """`distances` run from each new row to the known ones. Mean distances stand in for those to centres."""
-    found, rows = labels[distances.argmin(axis=1)], np.arange(len(distances))
-    sums = distances @ _membership_matrix(labels, weights, len(sizes)).T.toarray()
-    means = np.divide(sums, sizes, out=np.full_like(sums, np.inf), where=sizes > 0)
-    own, means[rows, found] = means[rows, found], np.inf
-    return _compared(found, own, means.min(axis=1))
 
 
 def contingency(first: Ints, second: Ints) -> Ints:

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from whichk._arrays import Floats, Ints
-from whichk._cluster.kmeans import KMeans, assign_to_nearest
+from whichk._cluster.kmeans import Centres, KMeans
 from whichk._cluster.lloyd import nearest
 from whichk._cluster.partition import rows_by_cluster
 from whichk._decision import NO_CLUSTER, Assignment, Border
 from whichk._kernels.moves import split_each
+from whichk._rows.means import blurred
 from whichk._rows.points import Points
 from whichk._rows.representatives import representatives
 from whichk._seeds import Seeds
@@ -21,16 +22,22 @@ _SPLIT_ROWS, _THOROUGH_PARTS = 4000, 20
 
 @dataclass(frozen=True, eq=False)
 class Regrouping:
-    """Old cluster c becomes `firsts[c]`, plus the number of the nearest of `centres[c]` where it is split."""
+    """Old cluster c becomes `firsts[c]`, plus the number of the nearest of `parts[c]` if it has any."""
 
     firsts: Ints
-    centres: dict[int, Floats]
+    parts: tuple[Floats, ...] = ()
+    # Where these are given, the parts lie in a view of the scaled rows.
+    centre: Floats | None = None
+    matrix: Floats | None = None
 
-    def __call__(self, old: Assignment, points: Floats) -> Assignment:
+    def __call__(self, old: Assignment, scaled: Floats) -> Assignment:
         labels, firmness = np.append(self.firsts, NO_CLUSTER)[old.labels], old.firmness.copy()
-        for cluster, centres in self.centres.items():
-            if len(rows := np.flatnonzero(old.labels == cluster)):
-                part = assign_to_nearest(centres, points[rows])
+        points = (
+            scaled if self.matrix is None or self.centre is None else (scaled - self.centre) @ self.matrix
+        )
+        for cluster, centres in enumerate(self.parts):
+            if len(centres) and len(rows := np.flatnonzero(old.labels == cluster)):
+                part = Centres(centres)(points[rows])
                 labels[rows] += part.labels
                 firmness[rows] = np.minimum(firmness[rows], part.firmness)
         return Assignment(labels, firmness)
@@ -47,17 +54,20 @@ class Family:
 
     def regrouping(self, k: int) -> Regrouping:
         if k <= self.labels.max() + 1:
-            return Regrouping(self._merged(max(k, 1)), {})
+            return Regrouping(self._merged(max(k, 1)))
         parts = [
             representatives(self.points.take(rows), _SPLIT_ROWS) for rows in rows_by_cluster(self.labels)
         ]
         counts = [min(k, len(parts[0]))] if len(parts) == 1 else self._shares(parts, k)
-        centres = {}
+        centres = [part.values[:0] for part in parts]
         for cluster, (part, count) in enumerate(zip(parts, counts, strict=True)):
             if count > 1:
                 k_means = KMeans(thorough=count <= _THOROUGH_PARTS)
-                centres[cluster] = k_means.search(part, [count], self.seeds.child("split", cluster))[count]
-        return Regrouping(np.cumsum([0, *counts[:-1]]), centres)
+                found = k_means.search(part, [count], self.seeds.child("split", cluster))[count]
+                centres[cluster] = blurred(
+                    found, np.bincount(nearest(part.values, found).labels, part.weights)
+                )
+        return Regrouping(np.cumsum([0, *counts[:-1]]), tuple(centres))
 
     def _merged(self, k: int) -> Ints:
         """By Ward's cost in the clusters' own deviations: overlapping neighbours, other neighbours, then any."""

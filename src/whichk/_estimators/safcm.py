@@ -12,7 +12,7 @@ from whichk._errors import DataError
 from whichk._estimators import checks
 from whichk._estimators.fuzzy_base import FuzzyEstimator, only, rescale_both
 from whichk._estimators.out_of_core import OutOfCore
-from whichk._labelling.outliers import find_far_rows
+from whichk._labelling.outliers import fence_round, find_far_rows
 from whichk._methods.safcm.search import (
     SAMPLE_ROWS,
     Ceiling,
@@ -108,11 +108,12 @@ class SAFCM(FuzzyEstimator):
         positions, points = positions[points.weights > 0], only(points, points.weights > 0)
         drawn, rows = draw_points(points, self._sample_rows(), seeds)
         if settings.seeding == "peaks" and not points.is_sparse:
-            far, fence = find_far_rows(drawn)
-            if fence is not None:
-                points = only(points, ~far if drawn is points else ~fence.excludes(points.values))
+            far, reach = find_far_rows(drawn)
+            if reach is not None:
+                fence = fence_round(drawn, far, reach)
+                points = only(points, ~far if drawn is points else ~fence(points.values))
                 drawn, rows = only(drawn, ~far), rows[~far]
-                all_rows = all_rows and all_rows.without(fence.excludes)
+                all_rows = all_rows and all_rows.without(fence)
         if checks.switch("weigh_columns", self.weigh_columns):
             found, learnt = search_with_column_weights(drawn, settings, seeds)
             points, all_rows = rescale_both(points, all_rows, learnt.factors)

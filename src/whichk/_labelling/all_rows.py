@@ -315,13 +315,17 @@ def _added(
     has_gaps: bool,
     chunk: Chunk,
 ) -> dict[str, Any]:
-    """What the labels file has beside the input's own columns. Cells are parsed only if that takes it."""
+    """Cells are parsed only if need be."""
+    batch = cache(partial(batch_of, chunk))
+    assignment = known.take(span_of(chunk)) if isinstance(known, Assignment) else known(batch())
+    return added_columns(assignment, names, batch().table.filled().sum(axis=1) if has_gaps else None)
+
+
+def added_columns(assignment: Assignment, names: Sequence[str], gaps_filled: Ints | None) -> dict[str, Any]:
+    """What a labels file has beside the input's own columns."""
     from whichk._io.flattening import text_series
 
-    batch = cache(partial(batch_of, chunk))
-    labels, firmness, memberships = (
-        known.take(span_of(chunk)) if isinstance(known, Assignment) else known(batch())
-    )
+    labels, firmness, memberships = assignment
     shares = () if memberships is None else memberships.T
     added: dict[str, Any] = {
         "cluster": labels.astype(np.int64, copy=False),
@@ -329,7 +333,7 @@ def _added(
         "firmness": firmness.round(_FIRMNESS_DIGITS),
     }
     added |= {f"membership_{number}": column for number, column in enumerate(shares)}
-    return added | {"gaps_filled": batch().table.filled().sum(axis=1)} if has_gaps else added
+    return added if gaps_filled is None else added | {"gaps_filled": gaps_filled.astype(np.int64, copy=False)}
 
 
 def _sum(first: Addable | None, second: Addable | None) -> Addable | None:

@@ -1,116 +1,192 @@
-"""What labels any measured rows, once a sample is clustered. All of these are picklable."""
+"""What labels any measured rows, once a sample is clustered: a rule, and then amendments to what it says.
+
+All of it is plain data that holds no row, unless a clusterer from outside brings a rule of its own.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from whichk._arrays import Bools, Floats, Ints
 from whichk._cluster.ellipsoids import Ellipsoids
+from whichk._cluster.fuzzy import FuzzyCentres
+from whichk._cluster.gaussians import Gaussians
+from whichk._cluster.kmeans import Centres
 from whichk._cluster.lloyd import nearest
-from whichk._cluster.partition import Partition, rows_by_cluster, squares_to_own_centre, with_firmness
-from whichk._decision import Assignment
+from whichk._cluster.partition import (
+    ByDistances,
+    NearestRow,
+    Partition,
+    rows_by_cluster,
+    squares_to_own_centre,
+)
+from whichk._cluster.regrouping import Regrouping
+from whichk._decision import Assignment, Labeller
 from whichk._labelling.outliers import reaches
 from whichk._preprocessing.sample import Sample
+from whichk._preprocessing.scaling import Preparation
 from whichk._preprocessing.view import View
+from whichk._rows.means import blurred
 
 # A cluster whose rows all share a value must not be infinitely thin, so this share of the ties' spread stays.
 _SPREAD_KEPT = 0.5
 # In all the columns, a row may lie this many times as far from its cluster's mean as any of those rows does.
 _RADII = 2.0
+AS_MEASURED = Preparation()
+
+
+class Stage(NamedTuple):
+    action: Any  # a rule takes scaled rows; an amendment takes their assignment so far, and the rows
+    k: int  # the number of clusters afterwards
+    scaling: Callable[[Floats], Floats] = AS_MEASURED
 
 
 @dataclass(frozen=True, eq=False)
-class PartitionLabeller:
-    """By a clusterer's own rule, leaving out its empty clusters."""
+class Stages:
+    """A `Labeller`."""
 
-    prepare: Callable[[Floats], Floats]
-    assign: Callable[[Floats], Assignment]
-    filled: Ints  # the clusters that have rows
-    has_empty: bool
-    excludes: Callable[[Floats], Bools] | None
+    rule: Stage
+    amendments: tuple[Stage, ...] = ()
 
     @classmethod
-    def of(
-        cls, sample: Sample, partition: Partition, assign: Callable[[Floats], Assignment]
-    ) -> tuple["PartitionLabeller", Assignment]:
-        """Also the sampled rows' assignment: they keep the labels that the clusterer gave them."""
-        filled = np.unique(partition.labels[partition.labels >= 0])
-        labeller = cls(sample.prepare, assign, filled, len(filled) < partition.k, sample.excludes)
-        return labeller, labeller._without_empty(
-            assign(sample.points.values)._replace(labels=partition.labels)
-        )
+    def of(cls, labeller: Labeller, k: int) -> "Stages":
+        return labeller if isinstance(labeller, Stages) else cls(Stage(labeller, k))
+
+    @property
+    def k(self) -> int:
+        return (self.rule, *self.amendments)[-1].k
+
+    @property
+    def has_memberships(self) -> bool:
+        """Known of the built-in rules only."""
+        rule = self.rule.action
+        is_soft = isinstance(rule, FuzzyCentres | Gaussians) or getattr(rule, "has_memberships", False)
+        return is_soft and not any(isinstance(stage.action, Regrouping) for stage in self.amendments)
+
+    def then(self, action: Any, k: int, scaling: Callable[[Floats], Floats] = AS_MEASURED) -> "Stages":
+        return Stages(self.rule, (*self.amendments, Stage(action, k, scaling)))
 
     def __call__(self, measured: Floats) -> Assignment:
-        assignment = self._without_empty(self.assign(values := self.prepare(measured)))
-        return assignment.without(self.excludes(values)) if self.excludes else assignment
-
-    def _without_empty(self, assignment: Assignment) -> Assignment:
-        if not self.has_empty:
-            return assignment
-        assignment = assignment.renumbered(self.filled)
-        if (memberships := assignment.memberships) is not None:
-            memberships /= np.maximum(memberships.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+        scaled = cache(lambda scaling: scaling(measured))
+        assignment: Assignment = self.rule.action(scaled(self.rule.scaling))
+        for action, _, scaling in self.amendments:
+            assignment = action(assignment, scaled(scaling))
         return assignment
 
 
 @dataclass(frozen=True, eq=False)
-class KindLabeller:
-    """For a table of a few distinct rows. A row belongs to a kind if it is under halfway to the next."""
+class Renumbering:
+    """Cluster `order[i]` becomes i. The memberships of any that is left out go to the others."""
 
-    prepare: Callable[[Floats], Floats]
-    kinds: Floats
+    order: Ints
 
-    def __call__(self, measured: Floats) -> Assignment:
-        labels, squares, _ = nearest(values := self.prepare(measured), self.kinds)
-        gaps = np.nan_to_num(nearest(self.kinds, self.kinds).second, posinf=0)
-        return with_firmness(labels, self.kinds, values).without(4 * squares > gaps[labels])
+    def __call__(self, old: Assignment, _: Floats) -> Assignment:
+        new = old.renumbered(self.order)
+        if (
+            old.memberships is not None
+            and new.memberships is not None
+            and old.memberships.shape[1] > len(self.order)
+        ):
+            new.memberships[:] /= np.maximum(new.memberships.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+        return new
 
 
 @dataclass(frozen=True, eq=False)
-class ViewLabeller:
-    """By the likeliest ellipsoid in a view, as far as its cluster's tail reaches."""
+class Radii:
+    """A row that lies farther than this from its cluster's centre is in none."""
 
-    view: View
-    model: Ellipsoids
-    reaches: Floats
-    # A view that leaves some directions out cannot show that a row lies far off along those.
-    means: Floats | None = None
-    radii: Floats | None = None
+    centres: Floats
+    radii: Floats
 
-    @classmethod
-    def of(
-        cls, view: View, measured: Floats, spread: Floats, labels: Ints, rng: np.random.Generator
-    ) -> "ViewLabeller":
-        """`spread` are the `measured` rows in the view, with their ties spread. A cluster may be lost in this."""
-        scaled = view.scaling(measured)
-        exact, order = view.project(scaled), rng.permutation(len(labels))
-        points = (exact + _SPREAD_KEPT * (spread - exact))[order]
-        while True:
-            model = Ellipsoids.of(points, labels[order])
-            labeller = cls(view, model, reaches(model, points, rng))
-            placed = labeller.place(scaled, exact).labels
-            groups = rows_by_cluster(placed, labels.max() + 1)
-            is_lost = np.array([len(rows) == 0 for rows in groups])[labels]
-            if not is_lost.any() or is_lost.all():
-                break
-            hosts = labels[~is_lost][nearest(spread, spread[~is_lost]).labels]
-            labels = np.unique(np.where(is_lost, hosts, labels), return_inverse=True)[1]
-        if view.matrix.shape[1] >= np.count_nonzero(np.ptp(scaled, axis=0)):
-            return labeller
-        means = np.array([scaled[rows].mean(axis=0) for rows in groups])
-        squares = squares_to_own_centre(scaled, placed, means)
-        return replace(
-            labeller, means=means, radii=_RADII * np.sqrt([squares[rows].max() for rows in groups])
+    def __call__(self, old: Assignment, values: Floats) -> Assignment:
+        return old.without(
+            squares_to_own_centre(values, old.labels, self.centres) > self.radii[old.labels] ** 2
         )
 
-    def __call__(self, measured: Floats) -> Assignment:
-        return self.place(scaled := self.view.scaling(measured), self.view.project(scaled))
 
-    def place(self, scaled: Floats, points: Floats) -> Assignment:
-        labels, distances, firmness = self.model(points)
+@dataclass(frozen=True, eq=False)
+class Fenced:
+    """A row beyond the fence is in no cluster."""
+
+    fence: Callable[[Floats], Bools]
+
+    def __call__(self, old: Assignment, values: Floats) -> Assignment:
+        return old.without(self.fence(values))
+
+
+@dataclass(frozen=True, eq=False)
+class InView:
+    """By the likeliest ellipsoid in a view, as far as its cluster's tail reaches."""
+
+    centre: Floats
+    matrix: Floats
+    model: Ellipsoids
+    reaches: Floats
+
+    def __call__(self, scaled: Floats) -> Assignment:
+        labels, distances, firmness = self.model((scaled - self.centre) @ self.matrix)
         room = 1 - distances / self.reaches[labels]
-        outside = ~(room >= 0)
-        if self.means is not None and self.radii is not None:
-            outside |= squares_to_own_centre(scaled, labels, self.means) > self.radii[labels] ** 2
-        return Assignment(labels, np.minimum(firmness, room)).without(outside)
+        return Assignment(labels, np.minimum(firmness, room)).without(~(room >= 0))
+
+
+def partition_labeller(
+    sample: Sample, partition: Partition, through: Callable[[Any], Any] = lambda rule: rule
+) -> tuple[Stages, Assignment]:
+    """By a clusterer's own rule, less its empty clusters. The sampled rows keep the labels that it gave them.
+
+    `through` puts a pipeline's transformers before a rule.
+    """
+    rule: Any = partition.assign
+    own, scaling = through(rule)(sample.points.values)._replace(labels=partition.labels), sample.prepare
+    match rule:
+        case NearestRow():
+            rule = rule.pooled()
+        case Centres() | FuzzyCentres():
+            rule = replace(rule, centres=blurred(rule.centres, partition.sizes))
+        case Gaussians():
+            rule = replace(rule, means=blurred(rule.means, partition.sizes))
+        case ByDistances():
+            rule, scaling = replace(rule, columns=sample.positions), AS_MEASURED
+    labeller = Stages(Stage(through(rule), partition.k, scaling))
+    if len(filled := np.unique(partition.labels[partition.labels >= 0])) < partition.k:
+        labeller, own = (
+            labeller.then(Renumbering(filled), len(filled)),
+            Renumbering(filled)(own, sample.measured),
+        )
+    return labeller.then(Fenced(sample.excludes), len(filled), scaling) if sample.excludes else labeller, own
+
+
+def kind_labeller(scaling: Preparation, kinds: Floats) -> Stages:
+    """For a table of a few rows, much repeated. A row belongs to a kind if it is under halfway to the next."""
+    halfway = np.sqrt(np.nan_to_num(nearest(kinds, kinds).second, posinf=0)) / 2
+    return Stages(Stage(Centres(kinds), len(kinds), scaling)).then(Radii(kinds, halfway), len(kinds), scaling)
+
+
+def view_labeller(
+    view: View, measured: Floats, spread: Floats, labels: Ints, rng: np.random.Generator
+) -> Stages:
+    """`spread` are the `measured` rows in the view, with their ties spread. A cluster may be lost in this."""
+    scaled = view.scaling(measured)
+    exact, order = view.project(scaled), rng.permutation(len(labels))
+    points = (exact + _SPREAD_KEPT * (spread - exact))[order]
+    while True:
+        model = Ellipsoids.of(points, labels[order])
+        rule = InView(view.centre, view.matrix, model, reaches(model, points, rng))
+        placed = rule(scaled).labels
+        groups = rows_by_cluster(placed, labels.max() + 1)
+        is_lost = np.array([len(rows) == 0 for rows in groups])[labels]
+        if not is_lost.any() or is_lost.all():
+            break
+        hosts = labels[~is_lost][nearest(spread, spread[~is_lost]).labels]
+        labels = np.unique(np.where(is_lost, hosts, labels), return_inverse=True)[1]
+    labeller = Stages(Stage(rule, len(groups), view.scaling))
+    if view.matrix.shape[1] >= np.count_nonzero(np.ptp(scaled, axis=0)):
+        return labeller
+    # A view that leaves some directions out cannot show that a row lies far off along those.
+    means = blurred(np.array([scaled[rows].mean(axis=0) for rows in groups]), np.bincount(placed + 1)[1:])
+    squares = squares_to_own_centre(scaled, placed, means)
+    radii = _RADII * np.sqrt([squares[rows].max() for rows in groups])
+    return labeller.then(Radii(means, radii), len(groups), view.scaling)

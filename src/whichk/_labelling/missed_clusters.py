@@ -12,7 +12,8 @@ import numpy as np
 from whichk._arrays import Bools, Floats, Ints
 from whichk._cluster.lloyd import nearest, nearest_in_block
 from whichk._cluster.search import Search
-from whichk._decision import Assignment, Decision, Labeller
+from whichk._decision import Assignment, Decision
+from whichk._labelling.outliers import Balls
 from whichk._preprocessing.sample import Sample
 from whichk._rows.block import Block
 from whichk._rows.points import Points
@@ -78,12 +79,10 @@ class Ball(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Cover:
+class Cover(Balls):
     """Balls round k-means centres that hold the bulk of the sample, and so of the input."""
 
     prepare: Callable[[Floats], Floats]
-    centres: Floats
-    radii: Floats
     lattice_step: float  # the least difference between two values, in the coarsest column
 
     @classmethod
@@ -104,12 +103,7 @@ class Cover:
         steps = np.diff(np.sort(bulk, axis=0), axis=0)
         least = np.where(steps > 0, steps, np.inf).min(axis=0, initial=np.inf)
         step = float(least[np.isfinite(least)].max(initial=0.0))
-        return cls(sample.prepare, centres[filled], np.maximum(radii, step), step)
-
-    def excess(self, values: Floats) -> Floats:
-        """How far prepared rows lie outside their nearest balls. It is positive for remote ones."""
-        labels, squares, _ = nearest(values, self.centres)
-        return np.sqrt(squares) - self.radii[labels]
+        return cls(centres[filled], np.maximum(radii, step), sample.prepare, step)
 
     def groups_among(self, values: Floats) -> list[Ball]:
         """Every 20 neighbours among the remote rows are tried as the heart of a group."""
@@ -192,22 +186,33 @@ class MissedClusters:
         numbers = np.array([number for _, number in kept], np.int64)
         return cls(cover, [ball for ball, _ in kept], numbers, k, homeless, tuple(notes))
 
-    def over(self, assignment: Assignment, values: Floats) -> Assignment:
-        """A copy in which some of the rows, whose prepared `values` are given, are taken over."""
-        labels, firmness, memberships = assignment
+    @property
+    def over(self) -> "Takeover":
+        return Takeover(
+            self.cover, Balls(*map(np.array, zip(*self.balls, strict=True))), self.numbers, self.k
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Takeover:
+    """A row that lies in one of the `groups`, and outside the cover, gets that group's number."""
+
+    cover: Balls
+    groups: Balls
+    numbers: Ints
+    k: int
+
+    def __call__(self, old: Assignment, values: Floats) -> Assignment:
+        labels, firmness, memberships = old
         if memberships is not None:
             memberships = np.pad(memberships, ((0, 0), (0, self.k - memberships.shape[1])))
-        centres, reaches = map(np.array, zip(*self.balls, strict=True))
-        balls, squares, _ = nearest(values, centres)
-        room = 1 - np.sqrt(squares) / reaches[balls]
+        balls, squares, _ = nearest(values, self.groups.centres)
+        room = 1 - np.sqrt(squares) / self.groups.radii[balls]
         if (taken := room >= 0).any():
             taken[taken] = self.cover.excess(values[taken]) > 0
         changed, numbers = Assignment(labels.copy(), firmness.copy(), memberships), self.numbers[balls[taken]]
         changed.put(taken, Assignment(numbers, room[taken], np.eye(self.k)[numbers]))
         return changed
-
-    def label(self, labeller: Labeller, measured: Floats) -> Assignment:
-        return self.over(labeller(measured), self.cover.prepare(measured))
 
 
 def _known_as(ball: Ball, sample: Sample, labels: Ints) -> int | None:

@@ -14,12 +14,13 @@ from whichk._cluster.ellipsoids import Ellipsoids
 from whichk._cluster.lloyd import nearest
 from whichk._cluster.partition import rows_by_cluster
 from whichk._preprocessing.sample import Sample
+from whichk._rows.means import FEWEST_ROWS, cells_of, means_by
 from whichk._rows.points import Points
 from whichk._rows.representatives import representatives
 
 # The rows' distances to evenly drawn landmarks stand for the spread within clusters, of up to 100 or so.
 _LANDMARKS = 500
-_FIRST_LANDMARKS = 16  # these few clear most new rows
+_FENCE_BALLS, _FIRST_BALLS = 128, 16  # the first few clear most new rows
 _ROWS_PER_LANDMARK = 5
 # A far row lies at least four times the usual distance from its neighbours, where "usual" is that of
 # nine rows in ten from a landmark...
@@ -47,24 +48,38 @@ _PROBES, _AXES = 300, 8
 
 
 @dataclass(frozen=True, eq=False)
-class Fence:
-    """Tells whether new rows are as far from the clustered rows as those that were left out."""
+class Balls:
+    """Called on rows, it tells those that lie outside the ball whose centre is the nearest."""
 
-    inside: Floats
-    landmarks: Floats
-    squared_reach: float
+    centres: Floats
+    radii: Floats
 
-    def excludes(self, values: Floats) -> Bools:
-        few = self.landmarks[:: len(self.landmarks) // _FIRST_LANDMARKS + 1]
-        outside = nearest(values, few).first > self.squared_reach
-        for known in (self.landmarks, self.inside):
-            if outside.any():
-                outside[outside] = nearest(values[outside], known).first > self.squared_reach
+    def excess(self, values: Floats) -> Floats:
+        """How far outside."""
+        labels, squares, _ = nearest(values, self.centres)
+        return np.sqrt(squares) - self.radii[labels]
+
+    def __call__(self, values: Floats) -> Bools:
+        few = self.centres[:: len(self.centres) // _FIRST_BALLS + 1]
+        outside: Bools = nearest(values, few).first > self.radii.min() ** 2
+        if outside.any():
+            outside[outside] = self.excess(values[outside]) > 0
         return outside
 
 
-def find_far_rows(points: Points) -> tuple[Bools, Fence | None]:
-    """Which rows are far, and the same test for new rows where they have coordinates."""
+def fence_round(points: Points, far: Bools, squared_reach: float) -> Balls:
+    """Beyond it, a new row is as far from the other rows as the `far` ones are."""
+    inside = points.take(np.flatnonzero(~far)) if far.any() else points
+    few = representatives(inside, _LANDMARKS * _ROWS_PER_LANDMARK).values
+    seeds = np.arange(0, len(few), max(FEWEST_ROWS + 1, len(few) // _FENCE_BALLS))
+    centres = means_by(few, cells_of(few, np.zeros(len(few), np.int64), seeds)[0])
+    (balls, squares, _), widest = nearest(inside.values, centres), np.zeros(len(centres))
+    np.maximum.at(widest, balls, squares)
+    return Balls(centres, np.sqrt(widest + squared_reach))
+
+
+def find_far_rows(points: Points) -> tuple[Bools, float | None]:
+    """Which rows are far, and the squared distance that makes them so, if new rows can be tested by it."""
     far = np.zeros(len(points), bool)
     if len(points) < _FEWEST_ROWS:
         return far, None
@@ -80,15 +95,12 @@ def find_far_rows(points: Points) -> tuple[Bools, Fence | None]:
         far[row] = weights[near].sum() <= _LONE_ROWS
     if weights[far].sum() > _MOST_FAR * weights.sum():
         return np.zeros_like(far), None
-    if points.metric == "precomputed":
-        return far, None
-    inside = points.take(np.flatnonzero(~far)) if far.any() else points
-    return far, Fence(inside.values, inside.values[:: len(inside) // _LANDMARKS + 1], reach)
+    return far, None if points.metric == "precomputed" else reach
 
 
 def without_far_rows(sample: Sample) -> Sample:
-    far, fence = find_far_rows(sample.points)
-    return sample.without(far, fence.excludes if fence else None)
+    far, reach = find_far_rows(sample.points)
+    return sample.without(far, fence_round(sample.points, far, reach) if reach else None)
 
 
 def _squares_to_landmarks(points: Points) -> Floats:

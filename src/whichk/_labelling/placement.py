@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from whichk._arrays import Bools, Floats, Ints
 from whichk._cluster.partition import largest_first
-from whichk._decision import NO_CLUSTER, Assignment, Decision, Labeller
+from whichk._decision import NO_CLUSTER, Assignment, Decision
+from whichk._labelling.labellers import Renumbering, Stages
 from whichk._labelling.missed_clusters import MissedClusters
 from whichk._preprocessing.sample import Sample
 from whichk._preprocessing.store import Batch
@@ -20,7 +20,7 @@ class Placement:
     """Sampled rows keep what the method gave them. Rows that cannot be placed get no cluster."""
 
     k: int
-    labeller: Labeller | None
+    labeller: Stages | None
     sampled: Ints
     own: Assignment
     far: Ints
@@ -28,20 +28,18 @@ class Placement:
 
     @classmethod
     def of(cls, decision: Decision, sample: Sample, missed: MissedClusters | None = None) -> "Placement":
-        k, labeller, own, far = decision.k, decision.labeller, decision.assignment, sample.far
+        k, own, far = decision.k, decision.assignment, sample.far
+        labeller = None if decision.labeller is None else Stages.of(decision.labeller, k)
         if missed is not None and missed.balls and labeller is not None:
-            k, labeller, own = (
-                missed.k,
-                partial(missed.label, labeller),
-                missed.over(own, sample.points.values),
-            )
+            k, own = missed.k, missed.over(own, sample.points.values)
+            labeller = labeller.then(missed.over, k, sample.prepare)
             far = far[:0]  # they may be the few sampled rows of a missed cluster
         return cls(k, labeller, sample.positions, own, far, np.arange(k))
 
     def numbered_by(self, masses: Floats, sample: Sample) -> "Placement":
         """With 0 for the cluster of the greatest mass, and so on."""
         order = largest_first(masses, self.own.labels, sample.measured)
-        labeller = self.labeller and partial(_label_renumbered, self.labeller, order)
+        labeller = self.labeller and self.labeller.then(Renumbering(order), self.k)
         return replace(self, labeller=labeller, own=self.own.renumbered(order), order=order)
 
     def matched(self, keys: Any, batch: Batch) -> "Placement":
@@ -78,7 +76,3 @@ def row_keys(values: Floats) -> Any:
     bits = values.view(np.uint64)
     factors = np.random.default_rng(0).integers(2**63, size=bits.shape[1], dtype=np.uint64) * 2 + 1
     return ((bits ^ (bits >> 32)) * factors).sum(axis=1)
-
-
-def _label_renumbered(labeller: Labeller, order: Ints, measured: Floats) -> Assignment:
-    return labeller(measured).renumbered(order)

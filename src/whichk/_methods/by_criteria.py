@@ -16,7 +16,7 @@ from whichk._criteria.sweep import Sweep, are_few_kinds, distinct_rows, within
 from whichk._criteria.thumb import TABLE_ROWS
 from whichk._decision import Curve, Decision, Space, Support, Verdict
 from whichk._errors import DataError
-from whichk._labelling.labellers import PartitionLabeller
+from whichk._labelling.labellers import partition_labeller
 from whichk._methods.fixed_k import GIVEN, clipped, few_kinds_note
 from whichk._preprocessing.sample import Sample
 from whichk._rows.points import Points
@@ -78,8 +78,8 @@ def decide(
     partition = (sweep if answer.lead is None else labelling_sweep(answer.lead, sweep))[answer.k]
     if partition.labels.max() < 0:
         raise DataError(f"The clusterer called every row noise at k = {answer.k}. Try other settings for it.")
-    labeller, assignment = PartitionLabeller.of(sample, partition, space.assigner(partition))
-    if (k := len(labeller.filled)) != answer.k:
+    labeller, assignment = partition_labeller(sample, partition, space.through)
+    if (k := labeller.k) != answer.k:
         notes.append(f"Asked for {answer.k} clusters, the clusterer gave {k}.")
     return Decision(
         method=next((each.name for each in (answer.lead, *criteria) if each), sweep.clusterer.name),

@@ -8,6 +8,7 @@ from whichk._arrays import Floats
 from whichk._decision import Transform
 from whichk._errors import DataError
 from whichk._preprocessing.cells import ALL_ROWS, RowChoice
+from whichk._preprocessing.donors import DonorRows
 from whichk._preprocessing.options import Scale
 from whichk._preprocessing.scaling import Moments, Preparation, block_moments, choose_preparation, z_scores
 from whichk._preprocessing.store import Batch, Store
@@ -15,15 +16,18 @@ from whichk._preprocessing.table import Table
 
 # A spread from 20,000 rows is good to 0.5%; wide tables get fewer rows, but never under the floor.
 PROFILE_ROWS, PROFILE_CELLS, PROFILE_FLOOR = 20_000, 2**18, 1_000
-MAX_DONORS = 1_000  # ten for each of a hundred clusters
+MAX_DONORS = 2_000  # rows, from whose means gaps are filled: twenty for each of a hundred clusters
 FEWEST_DONORS = 25  # even so few serve better than medians, which put rows between the clusters
 BLOCK_CELLS = 2**20
 
 
+def profile_size(n_columns: int) -> int:
+    return min(PROFILE_ROWS, max(PROFILE_FLOOR, PROFILE_CELLS // max(n_columns, 1)))
+
+
 def profile_rows(n_rows: int, n_columns: int) -> RowChoice:
     """A bounded sample from the whole input, the same on every run."""
-    size = min(PROFILE_ROWS, max(PROFILE_FLOOR, PROFILE_CELLS // max(n_columns, 1)))
-    if n_rows <= size:
+    if n_rows <= (size := profile_size(n_columns)):
         return ALL_ROWS
     return np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False, shuffle=False))
 
@@ -58,7 +62,11 @@ def fit_recipe(table: Table, scale: Scale, *, named: bool, log: bool) -> Table:
         replace(column, transform=transforms[column.name]) if transforms.get(column.name) else column
         for column in table.columns
     )
-    return replace(table, columns=columns, recipe=replace(recipe, steps=steps, donors=np.array(donors)))
+    worded = [
+        bool(item.format and item.format.answers) for item in recipe.features for _ in range(item.width)
+    ]
+    fills = DonorRows(np.array(donors), recipe.layout, np.array(worded))
+    return replace(table, columns=columns, recipe=replace(recipe, steps=steps, fills=fills))
 
 
 def exact_z_scores(store: Store) -> Preparation:

@@ -62,22 +62,28 @@ def open_store(stream: Stream, choices: Choices, options: ReadOptions, foresee: 
     return store
 
 
-def open_new_rows(data: Any, recipe: Recipe) -> Stream:
+def open_new_rows(data: Any, recipe: Recipe, scheduler: str | None = None) -> Stream:
     # A flat sequence is then one row, not one column.
     if len(recipe.features) > 1 and not recipe.read_options.transpose:
         if isinstance(data, list | tuple | np.ndarray) and len(data) > 1 and np.isscalar(data[0]):
             data = [data]
         elif getattr(data, "ndim", None) == 1 and hasattr(data, "to_frame"):
             data = data.to_frame().T.reset_index(drop=True)
-    return open_stream(data, recipe.read_options, whole=recipe.metric == "precomputed")
+    return open_stream(data, recipe.read_options, scheduler, whole=recipe.metric == "precomputed")
 
 
 def measure_new_rows(chunk: Chunk, recipe: Recipe) -> Measured:
+    recipe, cells = match_new_rows(chunk, recipe)
+    return recipe.measure(cells, ALL_ROWS)
+
+
+def match_new_rows(chunk: Chunk, recipe: Recipe) -> tuple[Recipe, Cells]:
+    """Their cells, and the recipe with its features at the positions that they have there."""
     cells: Cells
     if recipe.projection is not None:
         from whichk._preprocessing.matrices import match_matrix
 
-        return recipe.measure(match_matrix(chunk, recipe, recipe.projection), ALL_ROWS)
+        return recipe, match_matrix(chunk, recipe, recipe.projection)
     if (chunk := _spelt_out(chunk)).is_frame and recipe.metric != "precomputed":
         from whichk._preprocessing.frames import match_frame
 
@@ -86,7 +92,7 @@ def measure_new_rows(chunk: Chunk, recipe: Recipe) -> Measured:
         matrix = _matrix(chunk)
         cells, positions = ArrayCells(replace(chunk, cells=matrix)), recipe.positions_among(matrix.shape[1])
     moved = tuple(replace(item, position=p) for item, p in zip(recipe.features, positions, strict=True))
-    return replace(recipe, features=moved).measure(cells, ALL_ROWS)
+    return replace(recipe, features=moved), cells
 
 
 def _table(chunk: Chunk, choices: Choices, options: ReadOptions, name: str) -> Table:

@@ -1,9 +1,9 @@
 """The frozen steps from cells to numbers: the same for every method, and for new rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,14 +12,13 @@ from whichk._errors import DataError
 from whichk._io.chunk import CellFormat, ReadOptions
 from whichk._io.limits import LARGEST_NUMBER
 from whichk._preprocessing.cells import Cells, RowChoice
+from whichk._preprocessing.donors import DonorRows, Donors
 from whichk._preprocessing.projection import Projection
-from whichk._preprocessing.scaling import SKEW_LIMIT, Layout, Preparation, standardisations
+from whichk._preprocessing.scaling import Layout, Preparation
 from whichk._rows.points import Metric
 
 INDICATOR = 0.5**0.5  # two rows that differ in one category are then 1 apart: simple matching
 EARTH_RADIUS = 6371.0  # km
-TIED_DONORS = 1e-9  # squared distances so alike are equal, whichever way they were rounded
-FILL_BLOCK_ROWS = 4096  # bounds the block of distances to the donors
 
 
 class Measured(NamedTuple):
@@ -45,6 +44,10 @@ class Feature:
         if self.levels is not None:
             return [f"{self.name}={level}" for level in self.levels]
         return [f"{self.name}[{axis}]" for axis in range(self.axes)] if self.axes > 1 else [self.name]
+
+    @property
+    def is_number(self) -> bool:
+        return self.levels is None and not self.embedder
 
     @property
     def width(self) -> int:
@@ -81,7 +84,7 @@ class Recipe:
     projection: Projection | None = None  # for sparse input
     places: tuple[Place, ...] = ()
     steps: Preparation = Preparation()  # noqa: RUF009  it is frozen
-    donors: Floats | None = None  # measured rows with no gap; a gap takes the value of the nearest
+    fills: Donors | DonorRows | None = None  # None for precomputed distances
 
     @cached_property
     def columns(self) -> list[str]:
@@ -112,14 +115,9 @@ class Recipe:
         """Whether a reader must leave numbers as text, since 1.234 is over a thousand."""
         return any(item.format is not None and item.format.decimal == "," for item in self.features)
 
-    def to_dict(self) -> dict[str, Any]:
-        """Plain data, as JSON holds it."""
-        return dict(_plain(self))
-
-    @classmethod
-    def from_dict(cls, saved: dict[str, Any]) -> "Recipe":
-        recipe: Recipe = _restored(cls, saved)
-        return recipe
+    @property
+    def donors(self) -> Donors | None:
+        return self.fills.donors if isinstance(self.fills, DonorRows) else self.fills
 
     def positions_among(self, width: int) -> list[int]:
         """The features' places in unnamed rows, which hold all the input's columns or only the used."""
@@ -139,10 +137,28 @@ class Recipe:
         if not finite and (missing := np.isnan(values)).any():
             gaps = missing
             usable = self.mostly_known(gaps)
-            values = self._filled(values, gaps)
+            if self.donors is None:
+                raise DataError(
+                    "Precomputed distances cannot have gaps. Give a distance for every pair of rows."
+                )
+            values = self.donors.fill(values, gaps)
         if self.metric == "cosine":
             usable &= values.any(axis=1)
         return Measured(kernel_form(values), usable, gaps)
+
+    def readings(self, cells: Cells, rows: RowChoice) -> Floats:
+        """Rows × features as a user reads them: a number, a level's place among the known ones, or 0 for a text.
+
+        A gap is NaN, and an unseen level comes after the known.
+        """
+        is_number = np.array([item.is_number for item in self.features])
+        numeric = [item.position for item in self.features if item.is_number]
+        columns = [cells.numbers(numeric, rows)] if numeric else []
+        for item in self.features:
+            if not item.is_number:
+                codes = cells.levels(item.position, rows, item.levels or ()).codes
+                columns.append(np.where(codes < 0, np.nan, codes)[:, None])
+        return np.hstack(columns)[:, np.argsort(np.argsort(~is_number, kind="stable"))]
 
     def mostly_known(self, gaps: Bools) -> Bools:
         """The rows that have at least half of their features."""
@@ -155,7 +171,7 @@ class Recipe:
 
     def with_gaps(self, cells: Cells, rows: RowChoice) -> tuple[Floats, bool]:
         """The measured columns with NaN for gaps, and whether there is certainly no gap."""
-        numeric = [item.position for item in self.features if item.levels is None and not item.embedder]
+        numeric = [item.position for item in self.features if item.is_number]
         if len(numeric) == len(self.features) and not self.places:
             values = cells.numbers(numeric, rows)
         else:
@@ -184,64 +200,18 @@ class Recipe:
             "cell, empty it to make it a gap, or leave the column out (--ignore / ignore=)."
         )
 
-    @cached_property
-    def _donor_scaling(self) -> Preparation:
-        """Not `steps`, as the choice of a donor must not depend on the columns' units."""
-        assert self.donors is not None
-        return standardisations(self.donors, self.layout, SKEW_LIMIT)[-1]
-
-    def _filled(self, values: Floats, gaps: Bools) -> Floats:
-        """A column's median would put rows between the clusters, so copy from the most similar row."""
-        if self.donors is None:
-            raise DataError("Precomputed distances cannot have gaps. Give a distance for every pair of rows.")
-        scaled = self._donor_scaling
-        donors = scaled(self.donors)
-        middle = np.median(donors, axis=0)
-        donors = donors - middle
-        filled, holed = np.array(values, order="C"), np.flatnonzero(gaps.any(axis=1))
-        for start in range(0, len(holed), FILL_BLOCK_ROWS):
-            rows = holed[start : start + FILL_BLOCK_ROWS]
-            known = np.where(gaps[rows], 0.0, scaled(values[rows]) - middle)
-            squares = ~gaps[rows] @ np.square(donors).T - 2 * known @ donors.T
-            nearest = (squares <= squares.min(axis=1, keepdims=True) + TIED_DONORS).argmax(axis=1)
-            filled[rows] = np.where(gaps[rows], self.donors[nearest], values[rows])
-        return filled
-
 
 def _spread(item: Feature, cells: Cells, rows: RowChoice, numbers: Iterator[Floats]) -> Floats:
     """One feature's columns. An unseen level has no indicator, and so is equally far from every known one."""
-    if item.levels is None and not item.embedder:
+    if item.is_number:
         return next(numbers)[:, None].repeat(item.axes, axis=1)
     codes, names = cells.levels(item.position, rows, item.levels)
     if item.embedder:
         from whichk._preprocessing.embedding import embedder
 
+        if embedder(item.embedder).width != item.axes:
+            raise DataError(f"{item.embedder} is not the sentence model that was clustered on (--embedder).")
         return np.vstack([embedder(item.embedder)(names), np.full(item.axes, np.nan)])[codes]
     block: Floats = (codes[:, None] == np.arange(len(names))) * INDICATOR
     block[codes < 0] = np.nan
     return block
-
-
-def _plain(value: Any) -> Any:
-    if is_dataclass(value):
-        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
-    if isinstance(value, np.ndarray):
-        return {"dtype": value.dtype.name, "shape": list(value.shape), "values": value.ravel().tolist()}
-    if isinstance(value, tuple):
-        return list(map(_plain, value))
-    return value.item() if isinstance(value, np.generic) else value
-
-
-def _restored(kind: Any, saved: Any) -> Any:
-    """The annotations say what to make, so saved data never names a class."""
-    options = (kind, *get_args(kind))
-    if isinstance(saved, list):
-        item = next(get_args(each)[0] for each in options if get_origin(each) is tuple)
-        return tuple(_restored(item, each) for each in saved)
-    if not isinstance(saved, dict):
-        return saved
-    record: Any = next(filter(is_dataclass, options), None)
-    if record is None:
-        return np.array(saved["values"], saved["dtype"]).reshape(saved["shape"])
-    hints = get_type_hints(record)
-    return record(**{name: _restored(hints[name], value) for name, value in saved.items()})

@@ -8,13 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from whichk._arrays import Floats, Ints
-from whichk._cluster.regrouping import Family, Regrouping
+from whichk._cluster.regrouping import Family
 from whichk._cluster.segments import best_segmentation
 from whichk._decision import NO_CLUSTER, Assignment, Decision, Labeller, Separation, Space, Support
+from whichk._labelling.labellers import AS_MEASURED, Stages
 from whichk._methods.auto.network import Network
 from whichk._methods.auto.valleys import are_round, borders_of
 from whichk._methods.auto.views import Viewed
 from whichk._preprocessing.sample import Sample
+from whichk._preprocessing.scaling import Preparation
+from whichk._preprocessing.view import View
 from whichk._rows.points import Points
 from whichk._seeds import Seeds
 
@@ -23,7 +26,7 @@ class Clustering(NamedTuple):
     """One way to cluster the sample."""
 
     labeller: Labeller
-    project: Callable[[Floats], Floats]  # from measured rows to the space
+    project: View | Preparation  # from measured rows to the space
     space: Space
     assignment: Assignment
     viewed: Viewed | None = None  # the rows that were searched; None if there was no search
@@ -106,11 +109,16 @@ class Answers:
         points = Points(best.space.points, self.sample.points.weights)
         borders = self._separation(best).borders if k < best.k else ()
         regrouping = Family(points, best.assignment.labels, borders, self.seeds.child("family")).regrouping(k)
-        labeller = partial(_label_regrouped, best.labeller, best.project, regrouping)
-        return best._replace(labeller=labeller, assignment=regrouping(best.assignment, points.values))
-
-
-def _label_regrouped(
-    labeller: Labeller, project: Callable[[Floats], Floats], regrouping: Regrouping, measured: Floats
-) -> Assignment:
-    return regrouping(labeller(measured), project(measured) if regrouping.centres else measured)
+        assignment, scaling = (
+            regrouping(best.assignment, points.values),
+            best.project if regrouping.parts else AS_MEASURED,
+        )
+        if isinstance(scaling, View):
+            regrouping, scaling = (
+                replace(regrouping, centre=scaling.centre, matrix=scaling.matrix),
+                scaling.scaling,
+            )
+        labeller = Stages.of(best.labeller, best.k).then(
+            regrouping, int(assignment.labels.max()) + 1, scaling
+        )
+        return best._replace(labeller=labeller, assignment=assignment)

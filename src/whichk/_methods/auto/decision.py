@@ -10,7 +10,7 @@ from whichk._arrays import Ints
 from whichk._cluster.lloyd import nearest
 from whichk._decision import NO_CLUSTER, Curve, Decision, Space, Support, Transform, Verdict
 from whichk._errors import DataError
-from whichk._labelling.labellers import KindLabeller, ViewLabeller
+from whichk._labelling.labellers import kind_labeller, view_labeller
 from whichk._methods.auto.answers import Answers, Clustering
 from whichk._methods.auto.network import trained
 from whichk._methods.auto.ranking import UNSEEN_ROWS, Ranking, rank
@@ -93,7 +93,7 @@ def _enough_rows(sample: Sample, kinds: Distinct, seeds: Seeds) -> tuple[Scene, 
 
 def _labelled(sample: Sample, scene: Scene, viewed: Viewed, labels: Ints, seeds: Seeds) -> Clustering:
     view, searched = viewed.view, sample.measured[scene.rows]
-    points, used = view.project(scaled := view.scaling(sample.measured)), set(scene.columns.tolist())
+    points, used = view(sample.measured), set(scene.columns.tolist())
 
     def transform(column: int) -> Transform:
         if column in scene.noise:
@@ -106,9 +106,11 @@ def _labelled(sample: Sample, scene: Scene, viewed: Viewed, labels: Ints, seeds:
     if classes := scene.classes and scene.classes.labeller(labels):
         space = replace(space, words="latent classes, within which the columns are independent")
         return Clustering(classes, view, space, classes(sample.measured), viewed, scene.rows)
-    labeller = ViewLabeller.of(view, searched, viewed.points, labels, seeds.stream("labeller"))
-    assignment = labeller.place(scaled, points)
-    return Clustering(labeller, view, space, assignment, viewed, scene.rows, labeller.model.are_blobs)
+    labeller = view_labeller(view, searched, viewed.points, labels, seeds.stream("labeller"))
+    assignment = labeller(sample.measured)
+    return Clustering(
+        labeller, view, space, assignment, viewed, scene.rows, labeller.rule.action.model.are_blobs
+    )
 
 
 def _missed(clustering: Clustering, seen: Ints, unseen: Ints) -> Ints:
@@ -124,10 +126,10 @@ def _missed(clustering: Clustering, seen: Ints, unseen: Ints) -> Ints:
 def _few_kinds(sample: Sample, kinds: Ints) -> Found:
     """A few distinct rows, each of which is a cluster."""
     k, points = len(kinds), sample.points.values
-    labeller, doubt = KindLabeller(sample.prepare, points[kinds]), UNSEEN_ROWS / (len(points) + UNSEEN_ROWS)
+    labeller, doubt = kind_labeller(sample.scaling, points[kinds]), UNSEEN_ROWS / (len(points) + UNSEEN_ROWS)
     space = Space(points, sample.scaling.words)
     support = _support({k: 1 - doubt} | ({k - 1: doubt} if k > 1 else {}))
-    return support, Clustering(labeller, sample.prepare, space, labeller(sample.measured)), {}
+    return support, Clustering(labeller, sample.scaling, space, labeller(sample.measured)), {}
 
 
 def _support(probabilities: dict[int, float]) -> Support:

@@ -9,7 +9,7 @@ from whichk._criteria.criterion import Criterion, Scores
 from whichk._criteria.fuzzy_indices import BENSAID, KWON, REN, XIE_BENI
 from whichk._decision import Curve, Decision, DensityMap, Space, Support
 from whichk._errors import DataError
-from whichk._labelling.labellers import PartitionLabeller
+from whichk._labelling.labellers import partition_labeller
 from whichk._methods.fixed_k import GIVEN, clipped, few_kinds_note
 from whichk._methods.safcm.search import (
     SAMPLE_ROWS,
@@ -46,10 +46,9 @@ def _at(sample: Sample, found: Selection, k: int) -> Decision:
 
 def _decision(sample: Sample, found: Selection, ks: range | None, notes: list[str]) -> Decision:
     candidates, partition = found.candidates, found.partition_of(sample.points)
-    assert partition.assign is not None
-    labeller, assignment = PartitionLabeller.of(sample, partition, partition.assign)
+    labeller, assignment = partition_labeller(sample, partition)
     curves = {criterion.name: _curve(criterion, candidates) for criterion in (REN, XIE_BENI, BENSAID, KWON)}
-    k, answer = len(labeller.filled), _answer(found, curves[REN.name], ks)
+    k, answer = labeller.k, _answer(found, curves[REN.name], ks)
     rivals = [answer.runner_up, found.bend and found.bend.k]
     alternatives = [other for other in dict.fromkeys(rivals) if other and other != k and not found.is_exact]
     return Decision(

@@ -1,0 +1,153 @@
+"""Whether new rows differ from the clustered ones, by more than chance and by more than a trifle.
+
+Every question is whether a share has changed: of a cluster, a category, gaps, or the values below some cut. So one
+test serves them all, the G-test of two proportions, which allows for the sampling error of both sides.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from whichk._arrays import Floats, Ints
+from whichk._preprocessing.recipe import Feature
+
+FALSE_ALARMS = 0.02  # at most, shared by all the tests of one check (Bonferroni)
+# A smaller change is a trifle, however sure: in Cohen's h, of which 0.2 is "small", and in the share itself.
+_LEAST_EFFECT, _LEAST_CHANGE = 0.15, 0.02
+# The clusters were fitted to the old rows, so those tell the shares only as well as this part of them would.
+_FITTED_WORTH = 0.25
+_QUANTILES = np.linspace(0.05, 0.95, 11)  # the median is the middle one
+_UNUSUAL = 0.005  # so many of a column's values are smaller in size than usual, and so many larger
+_RARE_ROWS = 5  # a rarer level counts as unseen: that is how often unseen ones turn up by chance (Good 1953)
+_FEWEST_FAULTY = 3  # rows; any batch may have one or two odd ones
+
+Kind = Literal["gaps", "unseen", "unit", "values", "level"]
+# From such a rise on, a column is not merely different, but probably broken.
+_FAULTY_RISE: dict[Kind, float] = {"gaps": 0.5, "unseen": 0.1, "unit": 1 / 3}
+
+
+class Shift(NamedTuple):
+    """A column that has moved. Of several ways, the one that explains most."""
+
+    column: int
+    kind: Kind
+    before: float  # the share that changed,
+    now: float
+    place: int  # and which of the column's levels or cuts it is about
+    is_fault: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """Counts over some rows' `Recipe.readings`, with a row for each feature. Cuts and sizes are rounded."""
+
+    n_rows: int
+    cuts: Floats
+    usual: Floats  # the least and the greatest usual size of a value other than 0
+    gaps: Floats
+    below: Floats  # or at each cut
+    nonzero: Floats
+    unusual: Floats
+    levels: tuple[Floats, ...]  # none of a number; 0 for a rare one
+
+    @classmethod
+    def of(cls, readings: Floats, features: tuple[Feature, ...], like: "Summary | None" = None) -> "Summary":
+        """With cuts of its own, or with those of the summary that it is to be compared with."""
+        sizes = np.where(readings == 0, np.nan, np.abs(readings))
+        if like is None:
+            cuts = _quantiles(readings, _QUANTILES)
+            step = _round_step(cuts[:, -1:] - cuts[:, :1], np.abs(cuts[:, :1]))
+            cuts, ends = np.round(cuts / step) * step, _quantiles(sizes, np.array([_UNUSUAL, 1 - _UNUSUAL]))
+            step = _round_step(ends, ends)
+            usual = (np.floor(ends / step) + np.array([-1, 2])) * step
+        else:
+            cuts, usual = like.cuts, like.usual
+        levels = []
+        for column, item in zip(readings.T, features, strict=True):
+            n_levels = len(item.levels or ())
+            codes = column[column < n_levels] if n_levels else column[:0]
+            own = np.bincount(codes.astype(int), minlength=n_levels).astype(float)
+            levels.append(own * (own >= _RARE_ROWS) if like is None else own)
+        return cls(
+            len(readings),
+            cuts,
+            usual,
+            np.isnan(readings).sum(axis=0, dtype=float),
+            np.array([(readings <= cut).sum(axis=0, dtype=float) for cut in cuts.T]).T,
+            (sizes > 0).sum(axis=0, dtype=float),
+            ((sizes < usual[:, 0]) | (sizes > usual[:, 1])).sum(axis=0, dtype=float),
+            tuple(levels),
+        )
+
+
+def shifts(old: Summary, new: Summary, features: tuple[Feature, ...]) -> list[Shift]:
+    """The columns that moved, the faulty and the most changed first. They get half of the false alarms."""
+    numbers = np.flatnonzero([item.is_number for item in features])
+    # For each kind: its columns, and the hits and trials before and now, with a row for each of them.
+    tests: list[tuple[Kind, Ints, list[Floats]]] = [
+        ("gaps", np.arange(len(features)), [c for s in (old, new) for c in (s.gaps, np.full(1, s.n_rows))]),
+        ("unit", numbers, [c[numbers] for s in (old, new) for c in (s.unusual, s.nonzero)]),
+        ("values", numbers, [c[numbers] for s in (old, new) for c in (s.below, s.n_rows - s.gaps)]),
+    ]
+    for j in np.flatnonzero([bool(item.levels) for item in features]):
+        sides = [(s.levels[j] * (old.levels[j] > 0), s.n_rows - s.gaps[[j]]) for s in (old, new)]
+        tests.append(("unseen", np.array([j]), [c for hits, n in sides for c in (n - hits.sum(), n)]))
+        tests.append(("level", np.array([j]), [c for hits, n in sides for c in (hits[None], n)]))
+    chance, found = FALSE_ALARMS / 2 / sum(counts[0].size for *_, counts in tests), []
+    for kind, columns, counts in tests:
+        hits, trials, new_hits, new_trials = (c if c.ndim == 2 else c[:, None] for c in counts)
+        before, now = hits / np.maximum(trials, 1), new_hits / np.maximum(new_trials, 1)
+        effects = _effects(before, trials, now, new_trials, chance)
+        for row in np.flatnonzero(effects.any(axis=1)):
+            at = row, int(effects[row].argmax())
+            is_fault = now[at] - before[at] >= _FAULTY_RISE.get(kind, 2) and new_hits[at] >= _FEWEST_FAULTY
+            if is_fault or kind != "unit":  # or else the values tell it better
+                shift = Shift(
+                    int(columns[row]), kind, float(before[at]), float(now[at]), at[1], bool(is_fault)
+                )
+                found.append((not is_fault, -effects[at], shift))
+    first: dict[int, Shift] = {}
+    for *_, shift in sorted(found):
+        first.setdefault(shift.column, shift)
+    return list(first.values())
+
+
+def moved_shares(old: Floats, new: Floats) -> Ints:
+    """Which of these counts of rows, by cluster, have changed as shares. They get the other half."""
+    before, now, chance = old / max(old.sum(), 1), new / max(new.sum(), 1), FALSE_ALARMS / 2 / len(old)
+    return np.flatnonzero(_effects(before, _FITTED_WORTH * old.sum(), now, new.sum(), chance))
+
+
+def _effects(before: Floats, n_before: Floats, now: Floats, n_now: Floats, chance: float) -> Floats:
+    """Cohen's h, or 0 for a trifle and for luck, by which G passes 2x at most 2 exp(-x) of the time (Chernoff)."""
+    pooled = (before * n_before + now * n_now) / np.maximum(n_before + n_now, 1e-9)
+    half_g = n_before * _divergence(before, pooled) + n_now * _divergence(now, pooled)
+    effects: Floats = 2 * np.abs(np.arcsin(np.sqrt(now)) - np.arcsin(np.sqrt(before.clip(0, 1))))
+    matters = (effects >= _LEAST_EFFECT) & (np.abs(now - before) >= _LEAST_CHANGE)
+    return np.where(matters & (half_g > math.log(2 / chance)), effects, 0.0)
+
+
+def _divergence(share: Floats, expected: Floats) -> Floats:
+    """Kullback and Leibler's, between two coins."""
+    tiny, sides = np.finfo(float).tiny, ((share, expected), (1 - share, 1 - expected))
+    heads, tails = (p * (np.log(np.maximum(p, tiny)) - np.log(np.maximum(q, tiny))) for p, q in sides)
+    return np.asarray(heads + tails)
+
+
+def medians(readings: Floats) -> Floats:
+    return _quantiles(readings, np.array([0.5]))[:, 0]
+
+
+def _quantiles(values: Floats, shares: Floats) -> Floats:
+    """Columns × shares, without the gaps; 0 where there is nothing else."""
+    last = np.maximum(np.count_nonzero(~np.isnan(values), axis=0) - 1, 0)
+    ranks = np.round(shares[:, None] * last).astype(int)
+    return np.nan_to_num(np.take_along_axis(np.sort(values, axis=0), ranks, axis=0).T)
+
+
+def _round_step(size: Floats, otherwise: Floats) -> Floats:
+    """The power of ten that leaves two digits of this size."""
+    size = np.where(size > 0, size, np.where(otherwise > 0, otherwise, 1.0))
+    return np.asarray(10.0 ** (np.floor(np.log10(np.maximum(size, 1e-300))) - 1))

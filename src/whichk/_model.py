@@ -1,0 +1,258 @@
+"""The part of a result that labels new rows and tells whether they have drifted. It can be saved."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from whichk._arrays import Floats, Ints, no_rows
+from whichk._decision import NO_CLUSTER, Assignment
+from whichk._errors import DataError
+from whichk._io.chunk import Chunk
+from whichk._io.output import PathLike
+from whichk._io.stream import Stream, span_of
+from whichk._labelling.all_rows import COMPACT, KEPT_ROWS, Labelling, added_columns
+from whichk._labelling.drift import Summary
+from whichk._labelling.labellers import Stages
+from whichk._model_file import Contents, read, write
+from whichk._preprocessing.fitting import profile_rows, profile_size
+from whichk._preprocessing.load import match_new_rows, open_new_rows
+from whichk._preprocessing.recipe import Recipe
+from whichk._report.drift import Check, check, moved_columns
+from whichk._report.wording import name
+from whichk._threads import parallel_map, serial_blas
+
+_WARNED_COLUMNS = 5
+_TYPED_ROWS = 1000  # the first rows show the labels file what types its columns have
+
+
+class _Scored(NamedTuple):
+    """One piece of the new rows."""
+
+    assignment: Assignment
+    filled: Ints  # how many gaps each row had
+    readings: Floats  # of a random part
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """Clusters that can be applied to new rows. :func:`load` gives it, from what `Result.save` wrote."""
+
+    _recipe: Recipe
+    _labeller: Stages
+    _sizes: Floats  # the rows that each cluster had and, last, those in none
+    _summary: Summary | None  # None for precomputed distances, which have no columns
+    _names: tuple[str, ...] = ()
+
+    @classmethod
+    def _of(cls, labelling: Labelling) -> "Model":
+        table, labeller = labelling.store.table, labelling.placement.labeller
+        if labeller is None:
+            raise DataError(
+                "These clusters cannot place new rows, as they come from given distances or from a clusterer "
+                "that cannot predict. Run find_k on the old and new rows together."
+            )
+        recipe, summary = table.recipe, None
+        if recipe.metric != "precomputed":
+            readings = recipe.readings(table.cells, profile_rows(table.n_rows, len(recipe.features)))
+            summary = Summary.of(readings, recipe.features)
+        if labelling.kept is not None:
+            sizes = _sizes(labelling.kept.labels, labeller.k)
+        else:
+            sizes = np.r_[labelling.totals.sizes, labelling.totals.outliers + labelling.totals.unmeasured]
+        return cls(recipe, labeller, sizes.astype(float), summary)
+
+    @property
+    def k(self) -> int:
+        """The number of clusters."""
+        return self._labeller.k
+
+    @property
+    def names(self) -> list[str]:
+        """Of the clusters, by number."""
+        return list(self._names)
+
+    def predict(self, new_rows: Any) -> Any:
+        """Label rows, prepared exactly as the clustered ones were.
+
+        It warns of a column that is empty, seems to be in another unit, or has many unseen categories.
+
+        Parameters
+        ----------
+        new_rows : path, array, sparse matrix, data frame, AnnData or Dask collection
+            With the columns that were clustered on. Named columns may come in any order.
+
+        Returns
+        -------
+        ndarray of int
+            A cluster for each row; -1 for outliers and for rows with too few measurements.
+            Lazy for a Dask collection, whose partitions warn as they are computed.
+        """
+        return self._predict(new_rows)
+
+    def _predict(self, new_rows: Any) -> Any:
+        """Called by `Result.predict` too, so that a warning names the user's line in either case."""
+        stream = open_new_rows(new_rows, self._recipe)
+        if stream.collection is not None:
+            return stream.gather(self._predict_partition, np.empty(0, COMPACT), "Labelling")
+        labels, readings = zip(*self._pass(stream, _labels_and_readings), strict=True)
+        self._warn(np.concatenate(readings))
+        return np.concatenate(labels, dtype=COMPACT if stream.whole is None else np.int64)
+
+    def check(self, new_rows: Any) -> Check:
+        """Compare rows with the clustered ones: each cluster's share, and each column.
+
+        Parameters
+        ----------
+        new_rows : as for `predict`
+
+        Returns
+        -------
+        Check
+            With `.drifted`, `.shares` and `.columns`; `print` gives it in words.
+        """
+        return self._score(open_new_rows(new_rows, self._recipe))[0]
+
+    def __repr__(self) -> str:
+        return f"Model(k={self.k}, names={self.names})"
+
+    def _save(self, path: PathLike) -> None:
+        write(path, Contents(self._recipe, self._labeller, self._sizes, self._summary, self._names))
+
+    def _reading(self, embedder: str | None, **given: Any) -> "Model":
+        """With another place for the sentence model, and other `ReadOptions`, where they are given."""
+        options = replace(self._recipe.read_options, **{k: v for k, v in given.items() if v is not None})
+        features = (
+            replace(f, embedder=f.embedder and (embedder or f.embedder)) for f in self._recipe.features
+        )
+        return replace(self, _recipe=replace(self._recipe, features=tuple(features), read_options=options))
+
+    def _score(self, stream: Stream, labels: PathLike | None = None) -> tuple[Check, list[str]]:
+        """One pass checks the rows, and another writes any labels file. Also gives notes on that file."""
+        if not stream.counted and not stream.n_rows:
+            stream, _ = stream.sample(lambda _: no_rows())
+        # As when the clusters were found, labels are kept between passes where they are small.
+        keeps = labels is not None and stream.workers is None and stream.n_rows <= KEPT_ROWS
+        outcomes = self._pass(stream, partial(_counted, self.k, keeps))
+        sizes, readings, has_gaps, kept = zip(*outcomes, strict=True)
+        found = check(
+            self._recipe.features,
+            self._summary,
+            np.concatenate(readings),
+            self._sizes,
+            np.sum(sizes, axis=0),
+            self.names,
+        )
+        if labels is None:
+            return found, []
+        from whichk._io.labels import write_labels
+
+        if not stream.counted:
+            stream = replace(stream, lengths=[int(own.sum()) for own in sizes], counted=True)
+        starts = np.cumsum([0, *(own.sum() for own in sizes)]).tolist()
+        added = partial(self._added, dict(zip(starts, kept, strict=False)), any(has_gaps))
+        sample = stream.whole or stream.take(np.arange(min(stream.n_rows, _TYPED_ROWS)))
+        return found, write_labels(stream, sample, _decimal_mark(sample), labels, added)
+
+    def _pass(self, stream: Stream, keep: Callable[[_Scored], Any]) -> list[Any]:
+        share = profile_size(len(self._recipe.features)) / max(stream.n_rows, 1)
+        task = partial(self._scored, share, keep)
+        with serial_blas():
+            return list(stream.map(task, "Labelling every row", as_typed=self._recipe.needs_text))
+
+    def _scored(self, share: float, keep: Callable[[_Scored], Any], chunk: Chunk) -> Any:
+        """What is to `keep` of a piece, with the readings of this share of its rows."""
+        recipe, cells = match_new_rows(chunk, self._recipe)
+        n_rows, size = chunk.n_rows, profile_size(len(recipe.indicators))  # such a run stays in the cache
+        memberships = np.full((n_rows, self.k), np.nan) if self._labeller.has_memberships else None
+        labels: Any = np.full(n_rows, NO_CLUSTER, COMPACT)
+        assignment, filled = (
+            Assignment(labels, np.zeros(n_rows), memberships),
+            np.zeros_like(labels, np.uint16),
+        )
+
+        def label(start: int) -> None:
+            values, usable, gaps = recipe.measure(cells, run := slice(start, min(start + size, n_rows)))
+            if usable.all():
+                assignment.put(run, self._labeller(values))
+            elif usable.any():
+                assignment.put(start + np.flatnonzero(usable), self._labeller(values[usable]))
+            if gaps is not None:
+                filled[run] = recipe.by_feature(gaps).sum(axis=1) * recipe.mostly_known(gaps)
+
+        parallel_map(label, range(0, n_rows, size))
+        rng = np.random.default_rng(chunk.positions[0] if n_rows and chunk.positions is not None else 0)
+        drawn = rng.choice(n_rows, min(int(share * n_rows + rng.random()), n_rows), replace=False)
+        has_readings = len(drawn) and self._summary is not None
+        readings = (
+            recipe.readings(cells, np.sort(drawn)) if has_readings else np.empty((0, len(recipe.features)))
+        )
+        return keep(_Scored(assignment, filled, readings))
+
+    def _predict_partition(self, chunk: Chunk) -> Any:
+        share = profile_size(len(self._recipe.features)) / chunk.n_rows
+        labels, readings = self._scored(share, _labels_and_readings, chunk)
+        self._warn(readings)
+        return labels
+
+    def _added(self, kept: Mapping[int, _Scored | None], has_gaps: bool, chunk: Chunk) -> dict[str, Any]:
+        assignment, filled, _ = kept.get(span_of(chunk).start) or self._scored(0, _Scored._make, chunk)
+        return added_columns(assignment, self._names, filled if has_gaps else None)
+
+    def _warn(self, readings: Floats) -> None:
+        moved = moved_columns(self._recipe.features, self._summary, readings)
+        for column, words, is_fault in moved[:_WARNED_COLUMNS]:
+            if is_fault:
+                message = f"In the new rows, {name(column)!r} {words} Many labels may be wrong."
+                warnings.warn(message, stacklevel=4)
+
+
+def load(path: PathLike) -> Model:
+    """Open a model that `Result.save` or `--save` wrote, in this release or an earlier one.
+
+    Parameters
+    ----------
+    path : path
+
+    Returns
+    -------
+    Model
+
+    Raises
+    ------
+    DataError
+        If the file is no model, is damaged or oversized, or comes from a later release.
+    """
+    return Model(*read(path))
+
+
+def _decimal_mark(sample: Chunk) -> str:
+    """Of a text file's numbers."""
+    from whichk._io.detection import detect_formats
+
+    if not sample.separator:
+        return "."
+    detected = detect_formats(sample.cells[profile_rows(*sample.cells.shape)], sample.separator)
+    marks = {found.mark for found in detected} - {""} or {"," if sample.separator == ";" else "."}
+    return "," if marks == {","} else "."
+
+
+def _sizes(labels: Ints, k: int) -> Ints:
+    return np.roll(np.bincount(labels + 1, minlength=k + 1), -1)
+
+
+def _labels_and_readings(scored: _Scored) -> tuple[Ints, Floats]:
+    return scored.assignment.labels, scored.readings
+
+
+def _counted(k: int, keeps: bool, scored: _Scored) -> tuple[Ints, Floats, bool, _Scored | None]:
+    keeps = keeps and scored.assignment.memberships is None
+    return (
+        _sizes(scored.assignment.labels, k),
+        scored.readings,
+        bool(scored.filled.any()),
+        scored if keeps else None,
+    )
