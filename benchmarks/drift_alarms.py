@@ -30,7 +30,7 @@ def customers(rng: np.random.Generator, n: int) -> object:
     group = rng.integers(3, size=n)
     age = np.where(rng.random(n) < 0.05, np.nan, rng.normal(30 + 15 * group, 5).round())
     columns = {"age": age, "spend": rng.lognormal(3 + group), "visits": rng.poisson(1 + 4 * group)}
-    towns = np.array([f"town {letter}" for letter in "abcdefghijklmnopqrstuvwxyz"])
+    towns = np.array(list("abcdefghijkl"))
     return pl.DataFrame(columns | {"town": towns[rng.zipf(2, n) % len(towns)]})
 
 
@@ -59,7 +59,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--models", type=int, default=25)
     parser.add_argument("--cases", nargs="+", choices=list(CASES), default=list(CASES))
-    parser.add_argument("--old", type=int, nargs="+", default=[10, 40, 200, 1000, 5000])
+    parser.add_argument("--old", type=int, nargs="+", default=[20, 50, 200, 1000, 5000])
     parser.add_argument("--new", type=int, nargs="+", default=[1, 10, 100, 1000, 30_000])
     options = parser.parse_args()
     print(f"Alarms among {options.models} models, by the number of new rows.\n")

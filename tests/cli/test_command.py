@@ -81,7 +81,7 @@ def test_a_mistake_gets_one_message_and_writes_nothing(arguments, message, tmp_p
 def test_version_and_the_list_of_methods():
     assert run("--version").stdout == f"whichk {whichk.__version__}\n"
     listed = [line for line in run("--list-methods").stdout.splitlines() if not line.startswith(" ")]
-    assert listed == ["auto", "safcm", *CATALOG, "all"]
+    assert listed == ["auto", "lca", "safcm", *CATALOG, "all"]
 
 
 def test_the_shell_completes_method_names():

@@ -213,4 +213,4 @@ def test_a_recipe_survives_the_model_file(data, options, tmp_path):
     recipes = whichk.load(tmp_path / "model")._recipe, result._model._recipe
 
     assert recipes[0].columns == recipes[1].columns
-    assert_array_equal(*(each.prepare(measured(each, data).values) for each in recipes))
+    assert_array_equal(*(measured(each, data).values for each in recipes))

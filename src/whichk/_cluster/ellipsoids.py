@@ -22,6 +22,7 @@ _KEPT_SHARE, _KEPT_OF_EACH = 0.96, 0.7
 # A cluster is hollow if its centre lies so many times as far from its rows as nine in ten do from the next.
 _HOLLOW, _PROBES = 2.5, 40
 _CELL_ROWS, _MOST_CELLS = 8, 500
+_FEWEST_CELL_ROWS = 2  # with more, thin outskirts would have no cell, and their rows would be outliers
 
 
 class Placed(NamedTuple):
@@ -84,7 +85,9 @@ def _is_hollow(points: Floats) -> bool:
 def _cells(points: Floats, labels: Ints, groups: list[Ints]) -> Ellipsoids:
     """The means of a few rows each."""
     d, step = points.shape[1], max(_CELL_ROWS, len(points) // _MOST_CELLS)
-    cells, owners = cells_of(points, labels, np.concatenate([rows[::step] for rows in groups]))
+    cells, owners = cells_of(
+        points, labels, np.concatenate([rows[::step] for rows in groups]), _FEWEST_CELL_ROWS
+    )
     centres = blurred(means_by(points, cells), np.bincount(cells + 1)[1:])
     ones, no_axes = np.ones(len(centres)), np.zeros(len(centres) + 1, np.int64)
     return Ellipsoids(np.eye(d), centres, ones, no_axes, np.empty((0, d)), np.empty(0), ones, owners, 0.0)

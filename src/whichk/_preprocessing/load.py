@@ -87,7 +87,9 @@ def match_new_rows(chunk: Chunk, recipe: Recipe) -> tuple[Recipe, Cells]:
     if (chunk := _spelt_out(chunk)).is_frame and recipe.metric != "precomputed":
         from whichk._preprocessing.frames import match_frame
 
-        cells, positions = match_frame(chunk, recipe)
+        # A text is matched as a category is: its cells need not be numbers.
+        features = tuple(replace(item, levels=()) if item.embedder else item for item in recipe.features)
+        cells, positions = match_frame(chunk, replace(recipe, features=features))
     else:
         matrix = _matrix(chunk)
         cells, positions = ArrayCells(replace(chunk, cells=matrix)), recipe.positions_among(matrix.shape[1])

@@ -128,8 +128,8 @@ def rules_for(answer: Answer) -> Rules:
     held_out = np.diff(np.ceil(np.arange(len(rows) + 1) * _HELD_OUT))[np.argsort(order)] > 0
     n_levels = [0 if column.is_ordered else len(column.words) for column in columns]
     rules, fidelity = find_rules(np.column_stack([c.values for c in columns]), n_levels, labels, held_out)
-    rules.sort(key=lambda rule: (rule.label == NO_CLUSTER, rule.label, -rule.rows))
     names = {cluster.number: whole(cluster.name) for cluster in answer.grouping.clusters}
+    names[NO_CLUSTER] = "in no cluster"
     fit = f"label {percent(fidelity)} of {counted(int(held_out.sum()), 'held-out row')} as whichk does."
     verdict = f"These rules {fit}"
     if fidelity < GOOD_FIDELITY:
@@ -148,24 +148,22 @@ def _can_be_named(item: Feature, table: Table) -> bool:
 
 def _sql(rules: list[Rule], columns: list[_Column], names: dict[int, str]) -> str:
     lines = ["CASE"]
-    for label, conditions, *_ in rules:
+    for label, conditions in rules[:-1] or rules:
         tests = (
             "\n   AND ".join(columns[j].as_sql(condition) for j, condition in conditions.items()) or "1 = 1"
         )
-        lines.append(f"  WHEN {tests}\n  THEN {label} -- {names.get(label, 'in no cluster')}")
-    return "\n".join([*lines, f"  ELSE {NO_CLUSTER}", "END"])
+        lines.append(f"  WHEN {tests}\n  THEN {label} -- {names[label]}")
+    return "\n".join([*lines, f"  ELSE {rules[-1].label} -- {names[rules[-1].label]}", "END"])
 
 
 def _words(rules: list[Rule], columns: list[_Column], names: dict[int, str]) -> tuple[str, ...]:
-    lines = []
-    for label in dict.fromkeys([*names, *(rule.label for rule in rules)]):
-        own = [
-            " and ".join(columns[j].as_words(each) for j, each in rule.conditions.items()) or "every row"
-            for rule in rules
-            if rule.label == label
-        ]
-        title = f"Cluster {label}, {names[label]}:" if label in names else "In no cluster:"
-        lines += ["", title, "  " + ("\n  or ".join(own) or "no short rule picks it out")]
+    lines = ["The first rule that a row meets decides.", ""]
+    for label, conditions in rules:
+        tests = " and ".join(columns[j].as_words(condition) for j, condition in conditions.items())
+        lead = f"If {tests}" if tests else "Otherwise" if len(rules) > 1 else "For every row"
+        lines += [f"{lead}:", f"  cluster {label}, {names[label]}"]
+    if bare := sorted(names.keys() - {rule.label for rule in rules} - {NO_CLUSTER}):
+        lines += ["", f"No short rule picks out cluster {listed(bare, 12, last='or')}."]
     return tuple(lines)
 
 

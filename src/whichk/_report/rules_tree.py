@@ -1,18 +1,29 @@
-"""Finds a few short rules that label rows nearly as the clusters do, with scikit-learn's decision tree."""
+"""Finds a short list of rules, of which the first that a row meets labels it nearly as the clusters do.
+
+Decision trees, each of one cluster against the rest, propose the rules, and the list takes the best one by one.
+A single tree would need about twice the conditions for the same fidelity, as its rules may not overlap.
+"""
 
 import math
 from collections.abc import Iterator
-from itertools import product
+from itertools import combinations, product
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csc_array
+from sklearn.tree import DecisionTreeClassifier
 
 from whichk._arrays import Bools, Floats, Ints
 
 GOOD_FIDELITY = 0.85
-_DEPTHS = (3, 4, 5, 6)  # a deeper tree is tried only while the last falls short
-_LEAST_GAIN = 0.005  # of all rows, that a further rule must put right
-_SMALL_CLUSTER = 4  # one that has no rule costs as much as so many rules
+_DEPTHS = (3, 5)  # conditions to a rule; more are tried only if so few fall short
+_TREES, _SEARCH_ROWS = 60, 6000
+_RULE_COST, _CONDITION_COST = 0.001, 0.0005  # the share of all rows that each must put right,
+_FEWEST_GAINED = 2  # beside a number of rows that luck would give
+# What it costs to take wrongly a row that no rule has yet. Cautious lists read better, and bold ones may fit better.
+_TRESPASSES = (1.0, 0.25)
+_REVISED_RULES = 20  # the first of a list; each costs as much as adding one
+_RULES_EACH = 4  # for each cluster, on average, at most
 _SINGLE_LEVELS = 12  # the commonest of a category's levels are tried one by one
 _ROUNDING_ROWS = 0.01  # of a split's rows may change sides, each way, for the sake of a round threshold
 
@@ -41,47 +52,102 @@ class Condition(NamedTuple):
         return is_in | (np.isnan(values) & self.gaps)
 
 
+_Step = tuple[int, Condition]  # with its column
+
+
 class Rule(NamedTuple):
     label: int
-    conditions: dict[int, Condition]  # by column
-    rows: int  # that it was found on,
-    right: int  # and those that have its label
+    conditions: dict[int, Condition]  # by column; the last rule of a list has none
 
-
-def applied(rules: list[Rule], values: Floats) -> Ints:
-    """Each row meets exactly one rule."""
-    labels = np.empty(len(values), np.int64)
-    for rule in rules:
-        met = [condition.holds(values[:, column]) for column, condition in rule.conditions.items()]
-        labels[np.all(met, axis=0) if met else slice(None)] = rule.label
-    return labels
+    def holds(self, values: Floats) -> Bools:
+        met = [condition.holds(values[:, column]) for column, condition in self.conditions.items()]
+        return np.all([np.ones(len(values), bool), *met], axis=0)
 
 
 def find_rules(
     values: Floats, n_levels: list[int], labels: Ints, held_out: Bools
 ) -> tuple[list[Rule], float]:
     """With their fidelity on the held-out rows. A column with levels holds their codes; NaN is a gap."""
-    from sklearn.tree import DecisionTreeClassifier
-
-    search, best = _Search(values[~held_out], n_levels, labels[~held_out]), (list[Rule](), -1.0)
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(~held_out))[:_SEARCH_ROWS]
+    trees, found = _Trees(values[rows], n_levels, labels[rows]), []
     for depth in _DEPTHS:
-        trees = (
-            DecisionTreeClassifier(criterion=criterion, max_depth=depth, class_weight=weight, random_state=0)
-            for criterion, weight in product(("gini", "entropy"), (None, "balanced"))
+        rules = _Lists(trees.proposals(depth), values[rows], labels[rows]).best()
+        first = np.argmax([rule.holds(values[held_out]) for rule in rules], axis=0)
+        found.append(
+            (rules, float(np.mean(np.array([rule.label for rule in rules])[first] == labels[held_out])))
         )
-        rules = max(
-            (search.rules(tree.fit(search.inputs, search.labels).tree_) for tree in trees), key=search.worth
-        )
-        fidelity = float(np.mean(applied(rules, values[held_out]) == labels[held_out]))
-        if fidelity > best[1] + len(rules) * _LEAST_GAIN / 2 or fidelity >= GOOD_FIDELITY:
-            best = rules, fidelity
-        if fidelity >= GOOD_FIDELITY:
-            break
-    return best
+        if found[-1][1] >= GOOD_FIDELITY:
+            return found[-1]
+    return found[0]
 
 
-class _Search:
-    """The tree sees ranks, which its single precision cannot spoil, and a yes or no for each set of categories."""
+class _Lists:
+    """A list is the positions of its rules among the proposed ones."""
+
+    def __init__(self, proposals: list[tuple[Rule, int]], values: Floats, labels: Ints) -> None:
+        self.rules, self.labels, self.sizes = [rule for rule, _ in proposals], labels, np.bincount(labels + 1)
+        self.targets = np.array([rule.label for rule in self.rules], int)
+        self.meets = np.array([rule.holds(values) for rule in self.rules], bool).reshape(-1, len(labels))
+        self.by_label = {
+            c: self.meets[self.targets == c].T.astype(np.float32, order="C") for c in np.unique(self.targets)
+        }
+        lengths = np.array([length for _, length in proposals])
+        self.costs = _FEWEST_GAINED + len(labels) * (_RULE_COST + _CONDITION_COST * lengths)
+
+    def best(self) -> list[Rule]:
+        """Each list is grown, and then each of its rules is tried against none and against the best other."""
+        lists = []
+        for trespass in _TRESPASSES:
+            chosen: list[int] = []
+            while len(longer := self._extended(chosen, trespass)) > len(chosen):
+                chosen = longer
+            for old in chosen[:_REVISED_RULES] * 2:
+                others = [each for each in chosen if each != old]
+                chosen = max(others, chosen, self._extended(others, trespass), key=self._worth)
+            lists.append(chosen)
+        chosen = max(lists, key=self._worth)
+        return [*(self.rules[each] for each in chosen), Rule(self._outcome(chosen)[2], {})]
+
+    def _outcome(self, chosen: list[int]) -> tuple[Ints, Bools, int]:
+        """Each row's first rule, whether that is right, and the best label for the rows that meet none."""
+        first = np.vstack([self.meets[chosen], np.ones(len(self.labels), bool)]).argmax(axis=0)
+        left = np.bincount(self.labels[first == len(chosen)] + 1, minlength=len(self.sizes))
+        otherwise = int(np.argmax(left + _FEWEST_GAINED * self.sizes / self.sizes.max())) - 1
+        return first, np.append(self.targets[chosen], otherwise)[first] == self.labels, otherwise
+
+    def _bonus(self, label: int) -> float:
+        """For a cluster's first rule, so that even a small one gets one."""
+        return float(self.costs.max()) * (label >= 0)
+
+    def _worth(self, chosen: list[int]) -> float:
+        bonuses = sum(map(self._bonus, set(self.targets[chosen].tolist())))
+        return float(self._outcome(chosen)[1].sum() - self.costs[chosen].sum() + bonuses)
+
+    def _extended(self, chosen: list[int], trespass: float) -> list[int]:
+        """With the rule that gains most, at the place where it does, if that is worth its length."""
+        (first, right, _), gains = self._outcome(chosen), np.empty((len(self.rules), len(chosen) + 1))
+        places = np.arange(len(first) + 1)
+        for label, own in self.by_label.items():
+            change = (self.labels == label) - np.where(
+                first == len(chosen), trespass * (self.labels != label), right
+            )
+            by_first = (
+                csc_array((change.astype(np.float32), first, places), (len(chosen) + 1, len(first))) @ own
+            )
+            gained = by_first[::-1].cumsum(axis=0)[::-1].T  # a rule takes rows from all that come after it
+            gains[self.targets == label] = gained + (gained > 0) * self._bonus(label) * (
+                label not in self.targets[chosen]
+            )
+        gains -= self.costs[:, None]
+        if gains.max(initial=0) <= 0 or len(chosen) >= _RULES_EACH * len(self.by_label):
+            return chosen
+        rule, from_last = np.unravel_index(gains[:, ::-1].argmax(), gains.shape)
+        place = len(chosen) - int(from_last)
+        return [*chosen[:place], int(rule), *chosen[place:]]
+
+
+class _Trees:
+    """They see ranks, which their single precision cannot spoil, and a yes or no for each set of categories."""
 
     def __init__(self, values: Floats, n_levels: list[int], labels: Ints) -> None:
         self.values, self.n_levels, self.labels = values, n_levels, labels
@@ -106,48 +172,45 @@ class _Search:
         commonest = np.argsort(-counts.sum(axis=0), kind="stable")[:_SINGLE_LEVELS, None]
         yield from dict.fromkeys(frozenset(own.tolist()) for own in (*commonest, *map(np.flatnonzero, leans)))
 
-    def worth(self, rules: list[Rule]) -> float:
-        clusters = len({rule.label for rule in rules if rule.label >= 0})
-        right = sum(rule.right for rule in rules) / len(self.labels)
-        return right + _LEAST_GAIN * (_SMALL_CLUSTER * clusters - len(rules))
+    def proposals(self, depth: int) -> list[tuple[Rule, int]]:
+        """Rules with their lengths: the paths to nodes that are rich in a cluster, and those less a step."""
+        clusters, found = np.unique(self.labels).tolist(), dict[tuple[int, frozenset[_Step]], None]()
+        for label, seed in product(clusters, range(max(_TREES // len(clusters), 1))):
+            # The first tree sees every column, and the others differ by seeing some.
+            tree = DecisionTreeClassifier(
+                criterion="entropy", max_depth=depth, max_features=0.4 if seed else None, random_state=seed
+            ).fit(self.inputs, self.labels == label)
+            for path, rows in self._paths(tree.tree_, 0, np.arange(len(self.labels)), ()):
+                if np.mean(self.labels[rows] == label) > np.mean(self.labels == label):
+                    parts = (path, *combinations(path, len(path) - 1))
+                    found |= {(label, frozenset(part)): None for part in parts if part}
+        proposals = []
+        for label, steps in found:
+            conditions: dict[int, Condition] = {}
+            for column, condition in sorted(steps, key=lambda step: step[0]):
+                conditions[column] = conditions.get(column, Condition()) & condition
+            proposals.append((Rule(label, conditions), len(steps)))
+        return proposals
 
-    def rules(
-        self, tree: Any, node: int = 0, rows: Ints | None = None, path: dict[int, Condition] | None = None
-    ) -> list[Rule]:
-        """Those below a node, with round thresholds, and without the splits that gain too little."""
-        rows, path = np.arange(len(self.labels)) if rows is None else rows, path or {}
-        counts = np.bincount(self.labels[rows] + 1)
-        leaf = [Rule(int(counts.argmax()) - 1, path, len(rows), int(counts.max()))]
+    def _paths(
+        self, tree: Any, node: int, rows: Ints, path: tuple[_Step, ...]
+    ) -> Iterator[tuple[tuple[_Step, ...], Ints]]:
+        """To every node below this one, with round thresholds, and the rows that reach it."""
         if tree.children_left[node] < 0:
-            return leaf
+            return
         (column, among), gaps_left = self.questions[tree.feature[node]], bool(tree.missing_go_to_left[node])
         own = self.values[rows, column]
         if among is not None and tree.threshold[node] < 1:
             others = frozenset(range(self.n_levels[column])) - among
             left, right = Condition(among=others, gaps=gaps_left), Condition(among=among, gaps=not gaps_left)
         else:
-            cut = _round_cut(
-                np.sort(own[~np.isnan(own)]),
-                np.sum(self.inputs[rows, tree.feature[node]] <= tree.threshold[node]),
-            )
+            n_below = int(np.sum(self.inputs[rows, tree.feature[node]] <= tree.threshold[node]))
+            cut = _round_cut(np.sort(own[~np.isnan(own)]), n_below)
             left, right = Condition(high=cut, gaps=gaps_left), Condition(low=cut, gaps=not gaps_left)
-        goes_left, found = left.holds(own), []
-        if goes_left.all() or not goes_left.any():
-            return leaf
-        for child, side, condition in (
-            (tree.children_left, goes_left, left),
-            (tree.children_right, ~goes_left, right),
-        ):
-            found += self.rules(
-                tree, child[node], rows[side], path | {column: path.get(column, Condition()) & condition}
-            )
-        # A cluster counts only where these rows are most of it.
-        sizes = np.bincount(self.labels + 1)
-        gained = {r.label for r in found if r.label >= 0 and 2 * r.right > sizes[r.label + 1]} - {
-            leaf[0].label
-        }
-        gain = (sum(rule.right for rule in found) - leaf[0].right) / len(self.labels)
-        return found if gain > _LEAST_GAIN * (len(found) - 1 - _SMALL_CLUSTER * len(gained)) else leaf
+        for children, condition in ((tree.children_left, left), (tree.children_right, right)):
+            if 0 < len(reached := rows[condition.holds(own)]) < len(rows):
+                yield (longer := (*path, (column, condition))), reached
+                yield from self._paths(tree, children[node], reached, longer)
 
 
 def _round_cut(ordered: Floats, n_below: int) -> float:

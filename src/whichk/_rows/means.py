@@ -9,12 +9,12 @@ from whichk._kernels.lloyd import settle
 from whichk._rows.block import Block
 from whichk._rows.points import Points
 
-FEWEST_ROWS = 3  # of a mean: from that of two rows, whoever knows one knows the other
+FEWEST_ROWS = 3  # of a mean, as a rule: from that of two rows, whoever knows one knows the other
 _STEPS = 3  # of Lloyd's; cells need only be compact
 _BLUR = 16  # a centre is rounded to about this fraction of its distance from the next
 
 
-def cells_of(points: Floats, labels: Ints, seeds: Ints) -> tuple[Ints, Ints]:
+def cells_of(points: Floats, labels: Ints, seeds: Ints, fewest: int = FEWEST_ROWS) -> tuple[Ints, Ints]:
     """Each row's cell (-1: none), and each cell's label, from 0. The cells grow round the rows at `seeds`.
 
     One that takes rows of two labels is cut in two. A label that is left with no cell becomes one itself.
@@ -22,7 +22,7 @@ def cells_of(points: Floats, labels: Ints, seeds: Ints) -> tuple[Ints, Ints]:
     rows, k, centres = Points.unweighted(points), labels.max() + 1, points[seeds]
     for _ in range(_STEPS):
         names = np.concatenate(rows.map(partial(_nearest, kernel_form(centres)))) * k + labels
-        is_kept = np.bincount(names)[names] >= FEWEST_ROWS
+        is_kept = np.bincount(names)[names] >= fewest
         is_bare = np.bincount(labels, is_kept)[labels] == 0
         names = np.where(is_kept, names, np.where(is_bare, labels, -1))
         owners, cells = np.unique(np.append(names, -1), return_inverse=True)
