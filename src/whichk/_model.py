@@ -14,7 +14,7 @@ from whichk._errors import DataError
 from whichk._io.chunk import Chunk
 from whichk._io.output import PathLike
 from whichk._io.stream import Stream, span_of
-from whichk._labelling.all_rows import COMPACT, KEPT_ROWS, Labelling, added_columns
+from whichk._labelling.all_rows import COMPACT, FIRMNESS_DIGITS, KEPT_ROWS, Labelling, added_columns
 from whichk._labelling.drift import Summary
 from whichk._labelling.labellers import Stages
 from whichk._model_file import Contents, read, write
@@ -138,6 +138,8 @@ class Model:
         keeps = labels is not None and stream.workers is None and stream.n_rows <= KEPT_ROWS
         outcomes = self._pass(stream, partial(_counted, self.k, keeps))
         sizes, readings, has_gaps, kept = zip(*outcomes, strict=True)
+        if not np.any(sizes):
+            raise DataError(f"{stream.name or 'The table'} has no rows to score.")
         found = check(
             self._recipe.features,
             self._summary,
@@ -171,7 +173,7 @@ class Model:
         labels: Any = np.full(n_rows, NO_CLUSTER, COMPACT)
         assignment, filled = (
             Assignment(labels, np.zeros(n_rows), memberships),
-            np.zeros_like(labels, np.uint16),
+            np.zeros(n_rows, labels.dtype),
         )
 
         def label(start: int) -> None:
@@ -249,10 +251,10 @@ def _labels_and_readings(scored: _Scored) -> tuple[Ints, Floats]:
 
 
 def _counted(k: int, keeps: bool, scored: _Scored) -> tuple[Ints, Floats, bool, _Scored | None]:
-    keeps = keeps and scored.assignment.memberships is None
-    return (
-        _sizes(scored.assignment.labels, k),
-        scored.readings,
-        bool(scored.filled.any()),
-        scored if keeps else None,
-    )
+    """Kept for the labels file, firmness needs only single precision once it is rounded."""
+    (labels, firmness, memberships), kept = scored.assignment, None
+    if keeps and memberships is None:
+        kept = scored._replace(
+            assignment=Assignment(labels, firmness.round(FIRMNESS_DIGITS).astype(np.float32))
+        )
+    return _sizes(labels, k), scored.readings, bool(scored.filled.any()), kept

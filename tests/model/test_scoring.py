@@ -109,9 +109,11 @@ def test_a_broken_column_is_never_silent(fault, result, path, tmp_path, stream_f
     assert list(check.columns) == check.faults == [column]
 
 
-def test_a_missing_column_is_an_error(path):
+def test_a_missing_column_and_an_empty_table_are_errors(path):
     with pytest.raises(whichk.DataError, match="lack 'income'"):
         whichk.load(path).check(NEW.drop("income"))
+    with pytest.raises(whichk.DataError, match="no rows to score"):
+        whichk.load(path).check(NEW[:0])
 
 
 def test_small_batches_and_the_rows_of_one_cluster_raise_no_warning(result):

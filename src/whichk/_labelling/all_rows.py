@@ -28,7 +28,7 @@ COMPACT = np.int16  # the labels of a streamed input; k is at most 1,000
 KEPT_ROWS = 2**24
 _LISTED_ROWS = 12  # in no cluster, of each kind
 _SHOWN_ROWS = 50  # of a missed cluster stand beside the sample, for its medians and its place in the pictures
-_FIRMNESS_DIGITS = 4  # in the labels file, which people read
+FIRMNESS_DIGITS = 4  # in the labels file, which people read
 
 Addable = TypeVar("Addable", Tally, Remote, Chunk, "_Count")
 
@@ -330,7 +330,7 @@ def added_columns(assignment: Assignment, names: Sequence[str], gaps_filled: Int
     added: dict[str, Any] = {
         "cluster": labels.astype(np.int64, copy=False),
         "cluster_name": text_series([None, *names]).gather(labels + 1),
-        "firmness": firmness.round(_FIRMNESS_DIGITS),
+        "firmness": firmness.astype(float, copy=False).round(FIRMNESS_DIGITS),
     }
     added |= {f"membership_{number}": column for number, column in enumerate(shares)}
     return added if gaps_filled is None else added | {"gaps_filled": gaps_filled.astype(np.int64, copy=False)}

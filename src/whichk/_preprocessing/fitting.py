@@ -13,6 +13,7 @@ from whichk._preprocessing.options import Scale
 from whichk._preprocessing.scaling import Moments, Preparation, block_moments, choose_preparation, z_scores
 from whichk._preprocessing.store import Batch, Store
 from whichk._preprocessing.table import Table
+from whichk._rows.means import FEWEST_ROWS
 
 # A spread from 20,000 rows is good to 0.5%; wide tables get fewer rows, but never under the floor.
 PROFILE_ROWS, PROFILE_CELLS, PROFILE_FLOOR = 20_000, 2**18, 1_000
@@ -84,6 +85,6 @@ def _without_gaps(values: Floats) -> Floats:
     """The complete rows; where they are too few to stand for the rest, all rows with medians filled in."""
     gaps = np.isnan(values)
     complete = ~gaps.any(axis=1)
-    if complete.sum() >= min(len(values) / 4, FEWEST_DONORS):
+    if complete.sum() >= max(FEWEST_ROWS, min(len(values) / 4, FEWEST_DONORS)):
         return values[complete]
     return np.where(gaps, np.nanmedian(np.where(gaps.all(axis=0), 0.0, values), axis=0), values)

@@ -20,7 +20,7 @@ _DEPTHS = (3, 5)  # conditions to a rule; more are tried only if so few fall sho
 _TREES, _SEARCH_ROWS = 60, 6000
 _RULE_COST, _CONDITION_COST = 0.001, 0.0005  # the share of all rows that each must put right,
 _FEWEST_GAINED = 2  # beside a number of rows that luck would give
-# What it costs to take wrongly a row that no rule has yet. Cautious lists read better, and bold ones may fit better.
+# What it costs to take wrongly a row that no rule has yet. Cautious lists read better; bold ones may fit better.
 _TRESPASSES = (1.0, 0.25)
 _REVISED_RULES = 20  # the first of a list; each costs as much as adding one
 _RULES_EACH = 4  # for each cluster, on average, at most
@@ -61,7 +61,7 @@ class Rule(NamedTuple):
 
     def holds(self, values: Floats) -> Bools:
         met = [condition.holds(values[:, column]) for column, condition in self.conditions.items()]
-        return np.all([np.ones(len(values), bool), *met], axis=0)
+        return np.asarray(np.all([np.ones(len(values), bool), *met], axis=0))
 
 
 def find_rules(
