@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from whichk._arrays import Floats
 from whichk._decision import NO_CLUSTER
+from whichk._errors import listed
 from whichk._labelling.drift import Shift, Summary, medians, moved_shares, shifts
 from whichk._preprocessing.recipe import Feature
 from whichk._report.wording import counted, name, number, percent, whole
@@ -55,7 +56,8 @@ class Check:
     @property
     def advice(self) -> str:
         if self.faults:
-            return "Correct those columns and score again: until then, many labels will be wrong."
+            broken = listed(map(name, self.faults), LISTED_COLUMNS)
+            return f"Correct {broken} and score again: until then, many labels may be wrong."
         return "If the change lasts, find the clusters again on recent rows." * self.drifted
 
     def to_dict(self) -> dict[str, Any]:
