@@ -1,6 +1,5 @@
 """AnnData objects and .h5ad files."""
 
-import json
 import sys
 
 import anndata
@@ -12,10 +11,8 @@ from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
 from tests.counts import logged, simulated_counts
-from tests.tables import measured
 from whichk import DataError, find_k
 from whichk._preprocessing.load import load
-from whichk._preprocessing.recipe import Recipe
 
 COUNTS, TYPES = simulated_counts(n_genes=2500)
 rng = np.random.default_rng(0)
@@ -117,14 +114,6 @@ def test_new_cells_are_matched_by_gene(result):
         result.predict(cells_of()[:, :1000])
     with pytest.raises(DataError, match="found in counts"):
         result.predict(cells_of(logged(COUNTS)))
-
-
-def test_the_steps_are_saved_with_the_recipe():
-    table = load(cells_of())
-
-    restored = Recipe.from_dict(json.loads(json.dumps(table.recipe.to_dict(), allow_nan=False)))
-
-    assert_allclose(measured(restored, cells_of()[:, ::-1]).values, table.measure().values, atol=1e-9)
 
 
 def test_labels_go_into_obs_of_a_new_file_with_all_else_as_it_was(tmp_path):

@@ -46,6 +46,12 @@ def detect_formats(sample: pl.DataFrame, separator: str) -> list[Detected]:
     ]
 
 
+def decimal_mark(detected: list[Detected], separator: str) -> str:
+    """Of a text file's numbers."""
+    marks = {found.mark for found in detected} - {""} or {"," if separator == ";" else "."}
+    return "," if separator and marks == {","} else "."
+
+
 def exceeds_floats(column: pl.Series) -> bool:
     """Whether it holds exact numbers that would lose digits as floats."""
     is_exact = column.dtype.is_integer() or column.dtype.is_decimal()

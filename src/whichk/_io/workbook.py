@@ -59,7 +59,8 @@ def _read(
     top = find_header(rows, options, loose=False)
     footer, footer_notes = find_footer(_rows(texts.slice(top.first_data).tail(TAIL_LINES)), top)
     n_rows = len(texts) - top.first_data - footer
-    check_length(n_rows, name)
+    if n_rows < 1:  # one row can be scored
+        check_length(n_rows, name)
 
     frame = _unmerged(_typed(book, sheet, top.first_data, n_rows), merges.get(sheet, []), top.first_data)
     frame.columns = top.names

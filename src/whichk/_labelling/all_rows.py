@@ -28,7 +28,7 @@ COMPACT = np.int16  # the labels of a streamed input; k is at most 1,000
 KEPT_ROWS = 2**24
 _LISTED_ROWS = 12  # in no cluster, of each kind
 _SHOWN_ROWS = 50  # of a missed cluster stand beside the sample, for its medians and its place in the pictures
-_FIRMNESS_DIGITS = 4  # in the labels file, which people read
+FIRMNESS_DIGITS = 4  # in the labels file, which people read
 
 Addable = TypeVar("Addable", Tally, Remote, Chunk, "_Count")
 
@@ -315,21 +315,25 @@ def _added(
     has_gaps: bool,
     chunk: Chunk,
 ) -> dict[str, Any]:
-    """What the labels file has beside the input's own columns. Cells are parsed only if that takes it."""
+    """Cells are parsed only if need be."""
+    batch = cache(partial(batch_of, chunk))
+    assignment = known.take(span_of(chunk)) if isinstance(known, Assignment) else known(batch())
+    return added_columns(assignment, names, batch().table.filled().sum(axis=1) if has_gaps else None)
+
+
+def added_columns(assignment: Assignment, names: Sequence[str], gaps_filled: Ints | None) -> dict[str, Any]:
+    """What a labels file has beside the input's own columns."""
     from whichk._io.flattening import text_series
 
-    batch = cache(partial(batch_of, chunk))
-    labels, firmness, memberships = (
-        known.take(span_of(chunk)) if isinstance(known, Assignment) else known(batch())
-    )
+    labels, firmness, memberships = assignment
     shares = () if memberships is None else memberships.T
     added: dict[str, Any] = {
         "cluster": labels.astype(np.int64, copy=False),
         "cluster_name": text_series([None, *names]).gather(labels + 1),
-        "firmness": firmness.round(_FIRMNESS_DIGITS),
+        "firmness": firmness.astype(float, copy=False).round(FIRMNESS_DIGITS),
     }
     added |= {f"membership_{number}": column for number, column in enumerate(shares)}
-    return added | {"gaps_filled": batch().table.filled().sum(axis=1)} if has_gaps else added
+    return added if gaps_filled is None else added | {"gaps_filled": gaps_filled.astype(np.int64, copy=False)}
 
 
 def _sum(first: Addable | None, second: Addable | None) -> Addable | None:

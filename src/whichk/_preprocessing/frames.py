@@ -8,7 +8,7 @@ import polars as pl
 from whichk._arrays import Floats
 from whichk._errors import DataError, did_you_mean, listed
 from whichk._io.chunk import CellFormat, Chunk
-from whichk._io.detection import detect_formats
+from whichk._io.detection import decimal_mark, detect_formats
 from whichk._io.flattening import flattened, vector_columns
 from whichk._io.limits import MAX_INDICATORS, check_length, check_width
 from whichk._io.stream import Stream
@@ -72,7 +72,6 @@ def frame_table(chunk: Chunk, choices: Choices, name: str = "") -> Table:
         if named.weight is None
         else cells.numbers([names.index(named.weight)], ALL_ROWS)[:, 0]
     )
-    marks = {found.mark for found in detected} - {""} or {"," if chunk.separator == ";" else "."}
     table = Table(
         Stream.of(chunk, name),
         tuple(columns),
@@ -81,7 +80,7 @@ def frame_table(chunk: Chunk, choices: Choices, name: str = "") -> Table:
         checked_weights(weights, chunk.n_rows, chunk),
         row_names(columns, profiles, judged),
         (*chunk.notes, *_skipped_lines(chunk), *notes, *cell_notes(columns, detected, cells)),
-        "," if chunk.separator and marks == {","} else ".",
+        decimal_mark(detected, chunk.separator),
         tuple(filter(None, [long_format(columns, profiles, cells, rows)])),
         tuple((names[north], names[east]) for north, east in places),
     )
@@ -114,12 +113,7 @@ def match_frame(chunk: Chunk, recipe: Recipe) -> tuple[FrameCells, list[int]]:
             formats[j] = replace(formats[j], decimal=detected[j].format.decimal)
     cells = FrameCells.of(chunk, typed, formats)
     for item, j in zip(recipe.features, positions, strict=True):
-        if (
-            item.levels is None
-            and not item.embedder
-            and (unread := cells.unread(j))
-            and np.isnan(cells.numbers([j], ALL_ROWS)).all()
-        ):
+        if item.is_number and (unread := cells.unread(j)) and np.isnan(cells.numbers([j], ALL_ROWS)).all():
             raise DataError(
                 f"Column {typed.columns[j]!r} has {unread.first[0]} of the new rows. "
                 "Write it as it is written in the clustered table."

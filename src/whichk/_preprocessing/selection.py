@@ -151,7 +151,8 @@ def _used(column: Column, p: ColumnProfile) -> Column:
     unit = column.unit
     if p.form == "date":
         unit = "minutes" if p.detected.format.date_format == CLOCK_FORMAT else "days since 1970"
-    if not column.mixed and p.form == "text" and (column.role in ("text", "name") or _has_sentences(p)):
+    is_free = column.role == "text" or (column.role == "name" and p.distinct > MAX_NAMED_CODES)
+    if not column.mixed and p.form == "text" and (is_free or _has_sentences(p)):
         return Column(p.name, "text", "used")
     numeric = p.form == "date" or (
         column.kind != "category" and (p.form == "number" or p.detected.number_share >= 0.5)

@@ -34,7 +34,7 @@ MEMBERS_PLACE = "<!--members-->"
 def report(evidence: Evidence, pictures: PictureData) -> str:
     gallery, grouping = Gallery(evidence, pictures), evidence.described
     first, outcomes = grouping.responses, grouping.outcomes if grouping.k > 1 else grouping.responses
-    script = _environment().get_template("search.js").render()
+    script = environment().get_template("search.js").render()
     page = _render(
         "report.html",
         gallery,
@@ -121,7 +121,7 @@ def _unbroken(text: str) -> Markup:
 def _render(template: str, gallery: Gallery, **parts: Any) -> str:
     evidence = gallery.evidence
     return (
-        _environment()
+        environment()
         .get_template(template)
         .render(
             evidence=evidence,
@@ -136,7 +136,7 @@ def _render(template: str, gallery: Gallery, **parts: Any) -> str:
 
 
 @cache
-def _environment() -> Environment:
+def environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("whichk._report"),
         autoescape=True,

@@ -222,7 +222,7 @@ def _gap_notes(table: Table, totals: Tally) -> list[str]:
     columns = listed([column.name for column in table.columns if column.name in totals.with_gaps], 5)
     return [
         f"{count:,} {'row has' if count == 1 else 'rows have'} gaps, in {columns}. A gap takes its value "
-        "from the most similar complete row, and the labels file marks the row."
+        "from a few similar complete rows, and the labels file marks the row."
     ]
 
 
