@@ -55,7 +55,7 @@ class Record(NamedTuple):
 
     "k d" is an array of floats of that shape, and "m < k" a list of m whole numbers from 0 to under k ("-1 <= "
     before it allows -1 too). A size is a number or a name, which means the same throughout a stage. A name of a
-    field that ends in "?" may be null, which leaves the attribute's default.
+    field that ends in "?" may be null or absent, which leaves the attribute's default.
     """
 
     make: Callable[..., Any]
@@ -192,6 +192,7 @@ _NOTATION = Record(
         "gap_codes": [float],
         "gap_words": [str],
         "answers": [str],
+        "ticked?": bool,
         "compass": bool,
         "cycle": [float],
         "dash_is_zero": bool,
@@ -443,7 +444,7 @@ def _restored(kind: Any, saved: Any, numbers: _Numbers, sizes: dict[str, int]) -
             **{
                 field: _restored(own, saved[name], numbers, sizes)
                 for name, field, is_optional, own in _fields(kind)
-                if not is_optional or saved[name] is not None
+                if not is_optional or dict.get(saved, name) is not None
             }
         )
         _need(kind.holds(made, sizes), "a value")

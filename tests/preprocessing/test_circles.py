@@ -122,5 +122,5 @@ def test_hours_that_are_counted_lie_on_a_line():
     hours = rng.uniform(0, 24, 100)
 
     assert_allclose(
-        load(pl.DataFrame({"hours": hours, "pay per hour": hours})).measure().values, np.c_[hours, hours]
+        load(pl.DataFrame({"hours": hours, "credit_hour": hours})).measure().values, np.c_[hours, hours]
     )

@@ -1,5 +1,8 @@
 """Scales, refusals, bookkeeping, and categories that are a table's substance."""
 
+import sqlite3
+from contextlib import closing
+
 import numpy as np
 import polars as pl
 import pytest
@@ -78,6 +81,10 @@ SCALES = [
     ["Muy en desacuerdo", "En desacuerdo", "Ni de acuerdo ni en desacuerdo", "De acuerdo", "Muy de acuerdo"],
     ["Sangat tidak setuju", "Tidak setuju", "Netral", "Setuju", "Sangat setuju"],
     ["非常不同意", "不同意", "一般", "同意", "非常同意"],
+    ["Nada satisfecho", "Poco satisfecho", "Bastante satisfecho", "Muy satisfecho"],
+    ["Fortemente in disaccordo", "Non sono d'accordo", "Neutrale", "Sono d'accordo", "Molto d'accordo"],
+    ["No trust at all", *"123456789", "Complete trust"],
+    ["Strongly disagree", "2", "3", "Neutral", "5", "6", "Strongly agree"],
     ["1 - Hate it", "2 - Meh", "3 - Fine", "4 - Love it"],
 ]
 
@@ -170,10 +177,70 @@ def test_the_ends_of_a_real_scale_are_kept(top, seed, lowest):
         assert load(survey(values + shift)).measure().gaps is None
 
 
-def test_a_worded_refusal_is_a_gap():
+def test_people_who_choose_the_extremes_keep_their_sevens():
+    values = ratings(7)
+    values[:50] = np.where(values[:50] > 4, 7, 1)
+
+    assert load(survey(values)).measure().gaps is None
+
+
+@pytest.mark.parametrize("values", [(0, 5, 9, 99), (1, 2, 4, 8), (1, 2, 3, 5, 8), (1, 3, 9)])
+@pytest.mark.parametrize("count", [1, 6])
+def test_prices_and_points_are_no_codes(values, count):
+    assert load(survey(rng.choice(values, (N, count)), age=rng.normal(size=N))).measure().gaps is None
+
+
+def test_the_data_overrule_words_that_are_misread():
+    words = ["Scarcely happy", "Not very happy", "Fairly happy", "Very happy"]
+
+    assert list(load(survey(of_one_trait(4), words)).columns[0].answers) in (words, words[::-1])
+
+
+def test_a_slip_is_named_and_takes_no_place_on_the_scale():
+    values = ratings()
+    values[7, 2] = 6
+
+    table = load(survey(values, [*AGREE, "Agre"]))
+
+    assert table.columns[0].answers == tuple(AGREE)
+    assert any("'Agre' in row 7" in note for note in table.notes)
+
+
+def test_a_rated_brand_is_an_item_and_a_region_is_not():
+    rated = pl.DataFrame(ratings()[:, :6], ["Taste", "Brand", "Smell", "Color", "Packaging", "Quality"])
+
+    assert aside(load(rated)) == {}
+    assert list(aside(load(survey(ratings(), region=rng.integers(1, 6, N))))) == ["region"]
+
+
+@pytest.mark.parametrize("tick", ["ticked", 1.0])
+def test_blank_boxes_are_no(tick, tmp_path):
+    ticked = rng.random((N, 9)) < np.where(np.arange(9) // 3 == SEGMENTS[:, None], 0.92, 0.05)
+    frame = pl.DataFrame(
+        {f"box {chr(97 + j)}": [tick if each else None for each in own] for j, own in enumerate(ticked.T)}
+    )
+
+    result = whichk.find_k(frame.with_columns(age=rng.normal(40, 9, N)), outcome="box a")
+    result.save(tmp_path / "model")
+
+    assert adjusted_rand_score(SEGMENTS, result.labels) > 0.85
+    rate = result.clusters[0]["outcomes"]["box a"]["mean"]
+    assert rate == pytest.approx(ticked[result.labels == 0, 0].mean())
+    assert_array_equal(
+        whichk.load(tmp_path / "model").predict(result_rows := frame.with_columns(age=40.0)),
+        result.predict(result_rows),
+    )
+    with closing(sqlite3.connect(":memory:")) as database:
+        frame.with_columns(age=40.0).to_pandas().to_sql("answers", database)
+        by_rules = np.ravel(database.execute(f"SELECT {result.rules().sql} FROM answers").fetchall())
+    assert np.mean(by_rules == result.labels) > 0.85
+
+
+@pytest.mark.parametrize("refusal", ["Don’t know", "I don't know", "Not sure"])
+def test_a_worded_refusal_is_a_gap(refusal):
     values = np.where(rng.random((N, 8)) < 0.05, 6, ratings())
 
-    table = load(survey(values, [*AGREE, "Don’t know"]))
+    table = load(survey(values, [*AGREE, refusal]))
 
     assert_array_equal(table.measure().gaps, values == 6)
     assert not any("not numbers" in note for note in table.notes)
@@ -190,6 +257,8 @@ WEIGHTS = rng.choice([0.3, 1.8], N) * rng.lognormal(0, 0.1, N)
         ("final_wt", 900 * WEIGHTS),
         ("PSPWGHT", WEIGHTS),
         ("ponderador", WEIGHTS),
+        ("WEIGHT_W116", WEIGHTS),
+        ("commonweight", WEIGHTS),
     ],
 )
 def test_a_survey_weight_is_offered_and_not_clustered(name, values):
@@ -205,6 +274,24 @@ def test_the_weights_of_people_and_of_specimens_are_measurements():
     )
 
     assert aside(load(survey(ratings(), weight=rng.normal(75, 14, N)))) == aside(load(specimens)) == {}
+
+
+def test_a_pet_has_a_weight_among_any_number_of_categories():
+    flags = {
+        name: rng.choice(["yes", "no"], N) for name in ("neutered", "chipped", "insured", "indoor", "old")
+    }
+
+    assert "weight" not in aside(load(pl.DataFrame(flags | {"weight": rng.lognormal(2.5, 0.8, N)})))
+
+
+@pytest.mark.parametrize("method", ["lca", "bic", "auto"])
+def test_the_size_of_a_named_survey_weight_changes_nothing(method):
+    small, large = (
+        whichk.find_k(survey(ratings(), perwt=np.round(size * WEIGHTS)), method, weights="perwt")
+        for size in (1e3, 1e5)
+    )
+
+    assert small.k == large.k
 
 
 def test_fractional_weights_get_a_note_where_their_size_matters():
@@ -236,7 +323,8 @@ def test_ids_and_codes_in_other_languages(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["Número de hijos", "nombre de visites", "Edad", "COD", "Anzahl Kunden", "购买次数"]
+    "name",
+    ["Número de hijos", "nombre de visites", "Edad", "COD", "Anzahl Kunden", "IL6", "psnr", "购买次数"],
 )
 def test_counts_in_other_languages(name):
     assert aside(load(pl.DataFrame({"x1": rng.normal(size=N), name: rng.integers(1, 30, N)}))) == {}
@@ -274,6 +362,23 @@ def test_categories_that_depend_on_one_another_are_clustered(numbers):
     assert_array_equal(result.predict(frame), result.labels)
 
 
+def test_naming_a_category_adds_it_to_those_that_depend():
+    frame = pl.DataFrame(categories(7) | NOISE | {"sex": rng.choice(["f", "m"], N)})
+
+    assert aside(load(frame, use="sex")) == {}
+
+
+def test_weeks_are_no_embedding_and_a_vector_goes_by_its_heading():
+    weeks = pl.DataFrame(rng.gamma(2, size=(N, 70)), [f"spend_week{j}" for j in range(70)]).with_columns(
+        **NOISE
+    )
+    vectors = pl.DataFrame({"emb": rng.normal(size=(N, 20)), **NOISE})
+
+    assert aside(load(weeks)) == {}
+    assert list(aside(load(vectors))) == ["age", "income"]
+    assert load(vectors, ignore="emb").recipe.columns == ["age", "income"]
+
+
 def test_categories_that_are_one_by_other_names_only_describe():
     city = rng.integers(12, size=N)
     nested = {
@@ -307,3 +412,5 @@ def test_long_format_is_never_clear(names):
         str(result).split()
     )
     assert not load(frame.sample(200, with_replacement=True, seed=0)).doubts
+    assert not load(frame.with_columns(visits=rng.normal(size=200))).doubts
+    assert load(frame.with_columns(age=rng.normal(size=50).repeat(4))).doubts

@@ -41,6 +41,7 @@ class CellFormat:
     gap_codes: tuple[float, ...] = ()  # numbers, such as -999, that stand for a gap
     gap_words: tuple[str, ...] = ()  # answers, such as "Refused", that do
     answers: tuple[str, ...] = ()  # of a worded scale, in order; they are read as 1, 2, 3 and so on
+    ticked: bool = False  # a box of a form: any value is yes, and none is no
     compass: bool = False  # degrees, with N, S, E or W for a sign
     cycle: tuple[float, ...] = ()  # of hours or longitudes: where the circle is cut, and how long it is
     dash_is_zero: bool = False

@@ -186,6 +186,13 @@ def _keys(words: tuple[str, ...]) -> list[str | None]:
     return pl.select(level_key(pl.lit(pl.Series(words, dtype=pl.String)))).to_series().to_list()
 
 
+def as_ticks(cells: pl.Series) -> pl.Series:
+    is_blank = is_gap(pl.lit(cells.cast(pl.String)), (*GAPS, "0", "0.0", "no", "false"))
+    return pl.select(
+        pl.when(is_blank).then(pl.lit("no")).otherwise(pl.lit("yes")).alias(cells.name)
+    ).to_series()
+
+
 def written_degrees(cells: pl.Series) -> pl.Series:
     """1.20° N, W 79.7 or 40°26′46″N, as signed degrees."""
     parts = (

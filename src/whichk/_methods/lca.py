@@ -19,6 +19,7 @@ from whichk._seeds import Seeds
 SAMPLE_ROWS = 20_000
 _EFFORT = Effort(6, 2, 2, 300, 3e-6, 1e-9, 1e-6, np.float64)  # its tolerance is for each row
 _MOST_CLASSES, _PATIENCE = 30, 2  # unless k is given, the search ends after two in a row that do no better
+_FEWEST_ROWS = 30  # BIC is an approximation for many rows
 _CLEAR, _LIKELY = 10, 2  # leads in BIC: Raftery's (1995) "very strong" and "positive"
 
 
@@ -69,7 +70,13 @@ def _decision(sample: Sample, seeds: Seeds, sweep: _Sweep, ks: range | None) -> 
     filled = np.unique(model(sample.measured).labels)
     model = replace(model, coefficients=model.coefficients[filled])
     lead = sweep.bic(others[0]) - sweep.bic(best) if others else _LIKELY
-    verdict: Verdict = "clear" if lead >= _CLEAR else "likely" if lead >= _LIKELY else "close"
+    verdict: Verdict = (
+        "clear"
+        if lead >= _CLEAR and len(sample.points) >= _FEWEST_ROWS
+        else "likely"
+        if lead >= _LIKELY
+        else "close"
+    )
     fitted = sorted([best, *others])
     details = {
         "log_likelihood": {k: sweep.fits[k - 1].log_likelihood for k in fitted},

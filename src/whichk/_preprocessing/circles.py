@@ -59,7 +59,7 @@ def parallel_of(latitudes: Floats) -> float | None:
 def day_length(p: ColumnProfile, values: Floats) -> float:
     """In the column's own unit, if it is a time of day; otherwise 0."""
     is_clock = p.detected.format.date_format == CLOCK_FORMAT
-    is_hour = says.HOUR.intersection(p.words) and not (says.QUANTITY - {"of"}).intersection(p.words)
+    is_hour = says.HOUR.intersection(p.words) and set(p.words) <= says.HOUR | says.TIME_OF
     length = 1440 if is_clock else 24 if is_hour else 0
     return length if len(values) and values.min() >= 0 and length / 2 < values.max() <= length else 0
 

@@ -13,6 +13,7 @@ from whichk._io.limits import claim_polars
 from whichk._io.notation import (
     CLOCK_FORMAT,
     NUMBER_GAPS,
+    as_ticks,
     is_gap,
     level_key,
     looked_up,
@@ -43,6 +44,7 @@ class FrameCells:
             if new.form == "number" and new != old and dtype == pl.String
         ]
         parsed = parse_numbers([self.typed.to_series(j) for j in stale], [formats[j] for j in stale])
+        parsed += [as_ticks(self.typed.to_series(j)) for j, written in enumerate(formats) if written.ticked]
         return replace(self, frame=self.frame.with_columns(parsed), formats=tuple(formats))
 
     def like(self, chunk: Chunk) -> "FrameCells":
@@ -77,8 +79,9 @@ class FrameCells:
         return _levels(self._as_levels(column, rows), known)
 
     def shared_levels(self, columns: Sequence[int], rows: RowChoice) -> Levels:
-        """With codes for rows × columns."""
-        codes, names = _levels(pl.concat([self._as_levels(j, rows) for j in columns]), None)
+        """As they are typed, with codes for rows × columns."""
+        as_typed = replace(self, frame=self.typed)
+        codes, names = _levels(pl.concat([as_typed._as_levels(j, rows) for j in columns]), None)
         return Levels(codes.reshape(len(columns), -1).T, names)
 
     def _as_levels(self, position: int, rows: RowChoice) -> pl.Series:

@@ -21,7 +21,7 @@ from whichk._preprocessing.meanings import cell_notes, parsed_cells, with_circle
 from whichk._preprocessing.options import Choices, checked_weights
 from whichk._preprocessing.profile import ColumnProfile
 from whichk._preprocessing.recipe import Feature, Place, Recipe
-from whichk._preprocessing.roles import INDEX, judge_columns
+from whichk._preprocessing.roles import INDEX, SURVEY_WEIGHT, judge_columns
 from whichk._preprocessing.selection import VECTOR_CELLS, names_differ, row_names, select_columns
 from whichk._preprocessing.table import Column, Table
 
@@ -34,12 +34,13 @@ def frame_table(chunk: Chunk, choices: Choices, name: str = "") -> Table:
     names, headed, rows = cells.frame.columns, bool(chunk.headings), profile_rows(*cells.frame.shape)
     if choices.weights is None:
         choices = replace(choices, weights=chunk.weights)
-    named = choices.named_in(names)
-    cells, profiles, scales = with_scales(cells, detected, rows, named.use if choices.scale else set(names))
+    spread = vector_columns(chunk.cells, names)
+    named = choices.spelt_out(spread).named_in(names)
+    cells, profiles, scales = with_scales(
+        cells, detected, rows, named.use if choices.scale else set(names), named.use | named.outcomes
+    )
     own, items = profiles[: len(profiles) - chunk.n_index], {j for scale in scales for j in scale}
-    vectors = [
-        [names.index(each) for each in spread] for spread in vector_columns(chunk.cells, names).values()
-    ]
+    vectors = [[names.index(each) for each in own] for own in spread.values()]
     judged = judge_columns(own, chunk.categories, items, headed=headed) + [INDEX] * chunk.n_index
 
     def those_dependent(spare: list[int]) -> list[int]:
@@ -83,6 +84,7 @@ def frame_table(chunk: Chunk, choices: Choices, name: str = "") -> Table:
         decimal_mark(detected, chunk.separator),
         tuple(filter(None, [long_format(columns, profiles, cells, rows)])),
         tuple((names[north], names[east]) for north, east in places),
+        named.weight is not None and judged[names.index(named.weight)] is SURVEY_WEIGHT,
     )
     is_one_thing = len({item.family or item.name for item in features}) == 1 < len(table.recipe.columns)
     return fit_recipe(table, choices.scale, named=names_differ(columns) and not is_one_thing, log=True)

@@ -11,16 +11,18 @@ from whichk._errors import listed
 from whichk._io.chunk import CellFormat, Chunk
 from whichk._io.detection import TOP_RATING, Detected, detect_formats
 from whichk._io.flattening import flattened
-from whichk._io.notation import DASHES, parse_numbers
+from whichk._io.notation import DASHES
 from whichk._preprocessing import vocabulary as says
 from whichk._preprocessing.cells import RowChoice
 from whichk._preprocessing.circles import as_degrees, day_length, find_places, unrolled
 from whichk._preprocessing.fitting import profile_rows
 from whichk._preprocessing.frame_cells import FrameCells
 from whichk._preprocessing.profile import ColumnProfile, profile_columns
-from whichk._preprocessing.scales import find_scales, lone_codes
+from whichk._preprocessing.scales import FEWEST_ITEMS, lone_codes, numbered_scales
 from whichk._preprocessing.table import Column
+from whichk._preprocessing.worded import worded_scales
 
+TICKED_SHARE = 0.95  # a column of one value that is fuller than this is a constant with a few gaps
 ZERO_DASH_SHARE = 0.05  # fewer are more likely answers that are missing
 
 
@@ -72,31 +74,38 @@ def _dashed_counts(sample: pl.DataFrame, cells: FrameCells) -> list[int]:
 
 
 def with_scales(
-    cells: FrameCells, detected: list[Detected], rows: RowChoice, literal: set[str]
+    cells: FrameCells, detected: list[Detected], rows: RowChoice, literal: set[str], named: set[str]
 ) -> tuple[FrameCells, list[ColumnProfile], list[list[int]]]:
-    """With worded answers as numbers, and refusals as gaps unless `literal`; and each scale's items."""
-    profiles = profile_columns(cells.frame[rows], detected)
-    scales, formats = find_scales(profiles, cells, rows), list(cells.formats)
-    meanings = {j: scale.written for scale in scales for j in scale.items}
-    for j, p in enumerate(profiles):
-        own, written = meanings.get(j, CellFormat(p.detected.format.form)), formats[j]
-        codes = [code for code in own.gap_codes or lone_codes(p) if code in p.values] + [*p.gap_codes]
-        if own.answers or (codes and p.name not in literal):
-            formats[j] = replace(
-                written,
-                form=own.form,
-                answers=own.answers,
-                gap_codes=written.gap_codes + tuple(sorted({*codes, *own.gap_codes})),
-                gap_words=written.gap_words + own.gap_words,
-            )
+    """With worded answers as numbers, blanks beside ticks as "no", and refusals as gaps; and each scale's items.
+
+    The `literal` columns keep their codes as numbers, and the `named` ones may be ticks by themselves.
+    """
+    profiles, formats = profile_columns(cells.frame[rows], detected), list(cells.formats)
+
+    ticks = [
+        j
+        for j, p in enumerate(profiles)
+        if p.distinct == 1 and p.form != "date" and p.filled < TICKED_SHARE * p.n_rows
+    ]
+    for j in ticks:
+        if len(ticks) >= FEWEST_ITEMS or profiles[j].name in named:
+            formats[j] = CellFormat(ticked=True)
+    worded = worded_scales(profiles, cells, rows)
+    for items, answers, refusals in worded:
+        for j in items:
+            formats[j] = CellFormat("number", answers=answers, gap_words=formats[j].gap_words + refusals)
+    numbers = {j: p for j, p in enumerate(profiles) if formats[j] is cells.formats[j]}
+    numbered = numbered_scales(numbers, cells, rows)
+    shared = {j: scale.codes for scale in numbered for j in scale.items}
+    for j, p in numbers.items():
+        codes = {*(shared[j] if j in shared else lone_codes(p)), *p.gap_codes}
+        if codes and p.name not in literal:
+            formats[j] = replace(formats[j], gap_codes=tuple(sorted({*formats[j].gap_codes, *codes})))
     if changed := [j for j, written in enumerate(formats) if written is not cells.formats[j]]:
         cells, again = cells.read_as(formats), [detected[j]._replace(format=formats[j]) for j in changed]
-        parsed = pl.DataFrame(
-            parse_numbers(cells.frame[rows, changed].get_columns(), [formats[j] for j in changed])
-        )
-        for j, p in zip(changed, profile_columns(parsed, again), strict=True):
+        for j, p in zip(changed, profile_columns(cells.frame[rows, changed], again), strict=True):
             profiles[j] = p
-    return cells, profiles, [scale.items for scale in scales]
+    return cells, profiles, [scale.items for scale in worded] + [scale.items for scale in numbered]
 
 
 def with_circles(
@@ -142,6 +151,13 @@ def cell_notes(columns: list[Column], detected: list[Detected], cells: FrameCell
     ):
         keep = " (--use / use= keeps it as a number)" * ("'" not in meaning[-1])
         notes.append(f"In {names}, {listed(meaning, last='or')} marks a gap{keep}.")
+    ticks = [column.name for column, written in zip(columns, cells.formats, strict=True) if written.ticked]
+    if ticks:
+        notes.append(f"In {listed(ticks, 3)}, a filled cell is read as yes, and an empty one as no.")
+    if hours := [columns[j].name for j in used if cells.formats[j].cycle[1:] not in ((), (360,))]:
+        notes.append(
+            f"The time of day in {listed(hours, 3)} comes round at midnight (--scale / scale=True stops that)."
+        )
     for j in used:
         name, written = columns[j].name, cells.formats[j]
         if written.date_format.startswith(("%d", "%m")) and "%m" in written.date_format:

@@ -1,7 +1,7 @@
 """What the user may say about the columns and the rows' weights."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -42,6 +42,14 @@ class Choices:
             raise DataError(f"scale must be 'auto', True or False, not {self.scale!r}.")
         if self.metric not in ("euclidean", "cosine", "precomputed"):
             raise DataError(f"metric must be 'euclidean', 'cosine' or 'precomputed', not {self.metric!r}.")
+
+    def spelt_out(self, vectors: dict[str, list[str]]) -> "Choices":
+        """With a vector's columns in place of its name."""
+        use, ignore = (
+            tuple(each for typed in own for each in vectors.get(str(typed), [typed]))
+            for own in (self.use, self.ignore)
+        )
+        return replace(self, use=use, ignore=ignore)
 
     def named_in(self, names: list[str]) -> Named:
         use, ignore, outcomes = (

@@ -9,6 +9,7 @@ import numpy as np
 
 from whichk._preprocessing import vocabulary as says
 from whichk._preprocessing.profile import ColumnProfile
+from whichk._preprocessing.scales import TOP
 from whichk._preprocessing.table import Kind, Role
 
 NEARLY_CONSTANT = 0.99  # standardised, the other 1% would lie 10 σ out and pass for a cluster
@@ -20,8 +21,9 @@ FAMILY = 10  # so many numbered columns are one kind of measurement: pixels, que
 UNNAMED_FAMILY = 30  # without a header all columns are numbered, so it takes more
 RUNNING_SHARE = 0.9  # of the steps from row to row, so runs of ten or more
 FREE_TEXT_LENGTH = 45
-SURVEY_ANSWERS, MAX_ANSWER = 5, 10
-MEAN_WEIGHT_ERROR = 0.01  # survey weights are scaled to a mean of 1
+SURVEY_ANSWERS = 5
+# Survey weights are scaled to a mean of 1, which a part of a survey's rows keeps only roughly.
+MEAN_WEIGHT_ERROR, SURVEY_MEAN_ERROR = 0.01, 0.3
 # Independent whole numbers would have tied this often; the chance of no tie is e^-8.
 MISSING_TIES = 8
 _INDEX_HEADING = re.compile(r"column_1|Unnamed: 0(\.[0-9])?|__index_level_0__")  # as R and pandas save one
@@ -83,7 +85,8 @@ def judge_columns(
     families = {stem for stem, size in graded.items() if size >= fewest and 2 * size > stems[stem]} - {None}
 
     for position, (p, verdict) in enumerate(zip(profiles, judged, strict=True)):
-        if verdict in (MEASUREMENT, CATEGORY) and _is_class(p, company):
+        is_rated = position in items and p.name.lower() in says.WHOLE_CLASS - says.CATEGORY  # as "quality" is
+        if verdict in (MEASUREMENT, CATEGORY) and not is_rated and _is_class(p, company):
             judged[position] = CLASS
         elif verdict is MEASUREMENT and position == 0 and not headed and _dwarfs(p, numbers[1:]):
             judged[position] = IDENTIFIER
@@ -318,10 +321,14 @@ def _without_bookkeeping(
     def again(p: ColumnProfile, verdict: Judgement, is_exported: bool) -> Judgement:
         if verdict.role not in ("used", "category"):
             return verdict
-        if p.form == "number" and p.low >= 0 and _is_survey_weight(p, is_survey):
+        if p.form == "number" and p.low >= 0 and _is_survey_weight(p, is_survey, is_survey and n_items > 0):
             return SURVEY_WEIGHT
-        is_about_it = has_interviews and p.words and set(p.words) <= says.INTERVIEW
-        is_item = p.whole and p.high <= MAX_ANSWER and p.distinct > 2
+        is_about_it = (
+            has_interviews
+            and says.INTERVIEW.intersection(p.words)
+            and set(p.words) <= says.INTERVIEW | says.INTERVIEW_DETAIL
+        )
+        is_item = p.whole and p.high <= TOP and p.distinct > 2
         return (
             replace(EXPORTED, kind=verdict.kind)
             if (sum(exported) > 1 and is_exported) or (is_about_it and not is_item)
@@ -331,18 +338,17 @@ def _without_bookkeeping(
     return list(map(again, profiles, judged, exported))
 
 
-def _is_survey_weight(p: ColumnProfile, is_survey: bool) -> bool:
-    """People and parcels have weights too, so the bare word takes a mean of 1, or a survey and no body's size."""
-    words = set(p.words)
-    if "".join(p.words) in says.SURVEY_WEIGHT - says.WEIGHT or (
-        words & says.WEIGHT and words & says.WEIGHT_KIND and words <= says.WEIGHT | says.WEIGHT_KIND
-    ):
+def _is_survey_weight(p: ColumnProfile, is_survey: bool, has_scale: bool) -> bool:
+    """People and parcels have weights too, so such a name takes a mean near 1, or a scale beside it."""
+    words, joined = {word for word in p.words if len(word) > 1}, "".join(p.words)
+    is_plain = bool(words & says.WEIGHT) and words <= says.WEIGHT | says.WEIGHT_KIND
+    if joined in says.SURVEY_WEIGHT - says.WEIGHT or (is_plain and words & says.WEIGHT_KIND):
         return is_survey or not _is_body_weight(p)
-    if not words or not words <= says.WEIGHT or p.detected.format.unit or "(" in p.name:
+    if not (words & says.WEIGHT or "weight" in joined) or p.detected.format.unit or "(" in p.name:
         return False
-    return abs(p.values.mean() - 1) < MEAN_WEIGHT_ERROR or (
-        is_survey and not _is_body_weight(p) and not (p.whole and p.high <= MAX_ANSWER)
-    )
+    if abs(p.values.mean() - 1) < (SURVEY_MEAN_ERROR if is_survey else MEAN_WEIGHT_ERROR * is_plain):
+        return True
+    return is_plain and has_scale and not _is_body_weight(p) and not (p.whole and p.high <= TOP)
 
 
 def _is_body_weight(p: ColumnProfile) -> bool:

@@ -70,6 +70,8 @@ def draw_sample(store: Store, limit: int | None, scale: Scale, seeds: Seeds) -> 
             f"Clustering needs 2 rows or more, and {len(rows)} can be used: the others have a weight of 0 or "
             "mostly gaps. Leave out the columns with the most gaps (--ignore / ignore=)."
         )
+    if store.table.has_survey_weights:
+        weights, total_weight = weights / weights.mean(), float(store.n_rows)
     recipe = store.table.recipe
     is_part = recipe.metric == "precomputed" and len(rows) < store.n_rows
     points = Points(

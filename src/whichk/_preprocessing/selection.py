@@ -1,5 +1,6 @@
 """Settles which columns are clustered on: the judged roles, then the user's word, then what is left."""
 
+import re
 import shlex
 from collections import Counter
 from collections.abc import Callable
@@ -31,6 +32,10 @@ DEPENDENT_SHARE = 0.5
 SENTENCE_WORDS = 3
 # So many numbers in one cell are a vector. So are so many numbered columns, with no more than this share of others.
 VECTOR_CELLS, VECTOR_COLUMNS, VECTOR_COMPANY = 16, 64, 0.1
+
+_DIMENSION = re.compile(
+    r"(?i)(.?|.*(emb|dim|vec|feat|latent|pc).*)[\W_]*"
+)  # e1 or embedding_1, and not sensor_1
 
 Dependent = Callable[[list[int]], list[int]]  # picks, among categories, those that depend on one another
 
@@ -66,7 +71,7 @@ def select_columns(
         for j in set(used) - embedding:
             if profiles[j].name not in named.use:
                 columns[j] = replace(columns[j], role="ignored", reason="beside the embedding")
-    elif all(columns[j].kind == "number" for j in used):  # otherwise the user has chosen among the categories
+    elif not used or any(columns[j].kind == "number" for j in used):  # else the user chose among categories
         is_choosy = bool(named.use) or text is not None
         notes += _add_categories(columns, profiles, judged, items, dependent, is_choosy)
         if not any(column.role == "used" for column in columns):
@@ -99,9 +104,18 @@ def _vector(used: list[int], vectors: list[list[int]], profiles: list[ColumnProf
         used
     ):
         return in_cells
-    stems = {j: says.stem_of(profiles[j].name) for j in used if not profiles[j].whole}
+    stems = {
+        j: says.stem_of(profiles[j].name)
+        for j in used
+        if len(profiles[j].values) and profiles[j].low < 0 and not profiles[j].whole
+    }
     stem, size = next(iter(Counter(stems.values()).most_common(1)), (None, 0))
-    is_vector = stem is not None and size >= VECTOR_COLUMNS and len(used) - size <= VECTOR_COMPANY * size
+    is_vector = (
+        stem is not None
+        and bool(_DIMENSION.fullmatch(stem))
+        and size >= VECTOR_COLUMNS
+        and len(used) - size <= VECTOR_COMPANY * size
+    )
     return {j for j, own in stems.items() if own == stem and is_vector}
 
 
@@ -114,9 +128,11 @@ def _add_categories(
     is_choosy: bool,
 ) -> list[str]:
     """Where they are the table's substance. Unless it `is_choosy`, a table with little else takes them all."""
-    used = [j for j, column in enumerate(columns) if column.role == "used"]
+    used = [j for j, column in enumerate(columns) if column.role == "used" and column.kind == "number"]
     spare = [
-        j for j, c in enumerate(columns) if c.role == "category" and profiles[j].distinct <= MAX_NAMED_CODES
+        j
+        for j, c in enumerate(columns)
+        if c.role in ("category", "used") and c.kind == "category" and profiles[j].distinct <= MAX_NAMED_CODES
     ]
     has_little = all(profiles[j].distinct <= FEW_VALUES for j in used) and len(spare) >= OUTNUMBERED * len(
         used
@@ -166,9 +182,8 @@ def _outcome(column: Column, p: ColumnProfile) -> Column:
         raise DataError(
             f"Column {p.name!r} is empty, so it is no outcome. Leave it out of --outcome / outcome=."
         )
-    return Column(
-        p.name, "number" if p.form == "number" else "category", "outcome", "an outcome", column.unit
-    )
+    kind: Kind = "category" if p.form == "text" else "number" if p.form == "number" else "date"
+    return Column(p.name, kind, "outcome", "an outcome", column.unit)
 
 
 def _last_resort(columns: list[Column], profiles: list[ColumnProfile], name: str) -> None:

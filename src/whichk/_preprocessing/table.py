@@ -56,6 +56,7 @@ class Table:
     decimal: str = "."  # the mark of a text file's numbers
     doubts: tuple[str, ...] = ()  # why its rows may not be the things to cluster
     places: tuple[tuple[str, str], ...] = ()  # the columns of each latitude and longitude that is used
+    has_survey_weights: bool = False  # they say whom a row stands for, and not how many were asked
 
     @property
     def name(self) -> str:

@@ -30,6 +30,7 @@ CLASS, WHOLE_CLASS, LEADING_CATEGORY = map(_words, ("class", "whole_class", "lea
 CATEGORY = _words("category") | LEADING_CATEGORY
 WHOLE_CATEGORY, CATEGORY_OR_MEASURE = _words("whole_category"), _words("category_or_measure")
 MEASURE, NEVER_ZERO, DATE, YEAR, HOUR = map(_words, ("measure", "never_zero", "date", "year", "hour"))
+TIME_OF, INTERVIEW_DETAIL = _words("time_of"), _words("interview_detail")
 QUANTITY = MEASURE | _words("quantity")
 LATITUDE, LONGITUDE = _words("latitude"), _words("longitude")
 AXES = LATITUDE | LONGITUDE | {"x", "y", "z", "w"}
@@ -49,7 +50,7 @@ def names_a_reference(words: list[str], *, is_long: bool) -> bool:
     if words[0] in {"cod", "code"} and words[-1] in CATEGORY | ADDRESS:
         return True
     is_numbered = words[0] in NUMBERING | {"num", "cod"} and words[-1] in nouns and "of" not in words
-    return is_numbered or bool(re.fullmatch(r"\w{2,}(?:nr|nummer)", joined))
+    return is_numbered or bool(re.fullmatch(r"\w{3,}(?:nr|nummer)", joined))
 
 
 def names_a_category(words: list[str]) -> bool:
@@ -86,26 +87,22 @@ def _phrases() -> tuple[re.Pattern[str], dict[str, float], dict[str, float]]:
     return re.compile("|".join(each)), values, factors
 
 
-def place_of(answer: str) -> float | None:
-    """Where "Strongly agree" or "2 - Rarely" stands among the answers of its scale; None if it is not known."""
-    if numbered := re.fullmatch(
-        r"\W*?(-?[0-9]{1,2}) ?[-–.:=)]? +\(?[^\W\d]{3}\D*|\D{3,} \((-?[0-9]{1,2})\)", answer
-    ):
-        return float(numbered[1] or numbered[2])
+def place_of(answer: str, otherwise: float | None = None) -> float | None:
+    """Where "Strongly agree" stands among the answers of its scale. An unknown word counts as `otherwise`."""
     pattern, values, factors = _phrases()
     found = pattern.findall(_folded(answer))
     # A word of both kinds modifies any other that stands beside it.
     bases = [each for each in found if each in values and (each not in factors or len(found) == 1)]
-    if not bases:
-        return None
-    base = min((values[each] for each in bases), key=abs)
-    return base * math.prod(factors[each] for each in found if each not in bases)
+    base = min((values[each] for each in bases), key=abs, default=otherwise)
+    return base and base * math.prod(factors[each] for each in found if each not in bases)
 
 
 def is_refusal(answer: str) -> bool:
-    return _folded(answer).strip(" .()[]").startswith(_refusals())
+    return bool(_refusals().search(_folded(answer).strip(" .()[]")))
 
 
 @cache
-def _refusals() -> tuple[str, ...]:
-    return tuple(_folded(_LISTS["refusal"]["all"]).split("|"))
+def _refusals() -> re.Pattern[str]:
+    """A phrase may stand within an answer; a single word must be all of it."""
+    phrases = _folded(_LISTS["refusal"]["all"]).split("|")
+    return re.compile("|".join(rf"\b{each}\b" if " " in each else f"^{each}$" for each in phrases))

@@ -73,6 +73,9 @@ class _Column:
                 sql = f"NULLIF({sql}, {_literal(code)})"
             return cls(item.name, sql, values, (), {}, True)
         values[~np.isin(values, range(len(words)))] = np.nan
+        if written.ticked:
+            sql = f"CASE WHEN COALESCE(CAST({sql} AS VARCHAR(255)), '') = '' THEN 'no' ELSE 'yes' END"
+            return cls(item.name, sql, values, words, {word: at for at, word in enumerate(words)}, False)
         # All the rows at hand show the spellings, not only those that the rules are found on.
         typed = cells.typed.to_series(item.position)
         firsts = typed.arg_unique().to_numpy().astype(np.int64)
