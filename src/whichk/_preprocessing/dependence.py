@@ -19,7 +19,7 @@ _ROWS = 2000
 # The second rate is for tables too small to show several at the first.
 _FALSE_ALARMS, _LEAST_V = (0.005, 0.05), 0.15
 # From this V on, one all but renames or subdivides the other, as a city does a state; unless so many do.
-_NESTED_V, _FEWEST_NESTED = 0.8, 6
+_NESTED_V, _FEWEST_NESTED = 0.9, 6
 # In long format nearly every pair of a subject and a variable stands once, and most pairs do stand.
 _UNIQUE_PAIRS, _FILLED_PAIRS, _FEWEST_SUBJECTS = 0.98, 0.7, 8
 _MOST_COLUMNS = 6
