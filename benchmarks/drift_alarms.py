@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
 import whichk
 from benchmarks.timing import print_table
@@ -34,9 +35,16 @@ def customers(rng: np.random.Generator, n: int) -> object:
     return pl.DataFrame(columns | {"town": towns[rng.zipf(2, n) % len(towns)]})
 
 
+def counts(rng: np.random.Generator, n: int) -> object:
+    """So wide that it is projected on directions, which fit their own rows best."""
+    rates = np.random.default_rng(0).gamma(0.3, size=(3, 300))
+    return sparse.csr_array(rng.poisson(rates[rng.integers(3, size=n)]))
+
+
 CASES: dict[str, tuple[Source, dict[str, object]]] = {
     "blobs": (blobs, {}),
     "customers": (customers, {"use": "town"}),
+    "sparse counts": (counts, {}),
     "noise, k = 4": (noise, {"k": 4}),
     "noise, Ward": (noise, {"k": 4, "clusterer": "ward", "sample": 2000}),
 }

@@ -3,7 +3,8 @@
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from whichk._io.chunk import Chunk
 from whichk._io.output import PathLike
 from whichk._io.stream import Stream, span_of
 from whichk._labelling.all_rows import COMPACT, FIRMNESS_DIGITS, KEPT_ROWS, Labelling, added_columns
-from whichk._labelling.drift import Summary
+from whichk._labelling.drift import Seen, Summary
 from whichk._labelling.labellers import Stages
 from whichk._model_file import Contents, read, write
 from whichk._preprocessing.fitting import profile_rows, profile_size
@@ -26,6 +27,7 @@ from whichk._report.wording import name
 from whichk._threads import parallel_map, serial_blas
 
 _WARNED_COLUMNS = 5
+_RARE_LEVELS = 30  # a category may have so many, and be no ID
 _TYPED_ROWS = 1000  # the first rows show the labels file what types its columns have
 
 
@@ -34,7 +36,7 @@ class _Scored(NamedTuple):
 
     assignment: Assignment
     filled: Ints  # how many gaps each row had
-    readings: Floats  # of a random part
+    seen: Seen
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,7 +60,7 @@ class Model:
         recipe, summary = table.recipe, None
         if recipe.metric != "precomputed":
             readings = recipe.readings(table.cells, profile_rows(table.n_rows, len(recipe.features)))
-            summary = Summary.of(readings, recipe.features)
+            summary = Summary.of(readings, recipe.watched)
         if labelling.kept is not None:
             sizes = _sizes(labelling.kept.labels, labeller.k)
         else:
@@ -98,8 +100,8 @@ class Model:
         stream = open_new_rows(new_rows, self._recipe)
         if stream.collection is not None:
             return stream.gather(self._predict_partition, np.empty(0, COMPACT), "Labelling")
-        labels, readings = zip(*self._pass(stream, _labels_and_readings), strict=True)
-        self._warn(np.concatenate(readings))
+        labels, seen = zip(*self._for(stream)._pass(stream, _labels_and_seen), strict=True)
+        self._warn(reduce(add, seen))
         return np.concatenate(labels, dtype=COMPACT if stream.whole is None else np.int64)
 
     def check(self, new_rows: Any) -> Check:
@@ -119,7 +121,33 @@ class Model:
     def __repr__(self) -> str:
         return f"Model(k={self.k}, names={self.names})"
 
+    def _for(self, stream: Stream) -> "Model":
+        """With the decimal marks of this input, if it is a text file."""
+        if (
+            not stream.paths
+            or self._summary is None
+            or self._recipe.projection is not None
+            or not stream.n_rows
+        ):
+            return self
+        if not (sample := _head(stream)).separator or not sample.is_frame:
+            return self
+        from whichk._preprocessing.frames import with_marks_of
+
+        return replace(
+            self,
+            _recipe=with_marks_of(sample.read(self._recipe.needs_text), self._recipe, self._summary.medians),
+        )
+
     def _save(self, path: PathLike) -> None:
+        for item, counts in zip(
+            self._recipe.watched, self._summary.levels if self._summary else (), strict=False
+        ):
+            if np.count_nonzero(counts == 0) > max(_RARE_LEVELS, len(counts) / 2):
+                raise DataError(
+                    f"Most values of {item.name!r} stand for a row or two, as IDs do, and a model would have to "
+                    "list them. Group the rare values, or leave the column out."
+                )
         write(path, Contents(self._recipe, self._labeller, self._sizes, self._summary, self._names))
 
     def _reading(self, embedder: str | None, **given: Any) -> "Model":
@@ -136,14 +164,15 @@ class Model:
             stream, _ = stream.sample(lambda _: no_rows())
         # As when the clusters were found, labels are kept between passes where they are small.
         keeps = labels is not None and stream.workers is None and stream.n_rows <= KEPT_ROWS
-        outcomes = self._pass(stream, partial(_counted, self.k, keeps))
-        sizes, readings, has_gaps, kept = zip(*outcomes, strict=True)
+        model = self._for(stream)
+        outcomes = model._pass(stream, partial(_counted, self.k, keeps))
+        sizes, seen, has_gaps, kept = zip(*outcomes, strict=True)
         if not np.any(sizes):
             raise DataError(f"{stream.name or 'The table'} has no rows to score.")
         found = check(
-            self._recipe.features,
+            self._recipe.watched,
             self._summary,
-            np.concatenate(readings),
+            reduce(add, seen),
             self._sizes,
             np.sum(sizes, axis=0),
             self.names,
@@ -155,8 +184,8 @@ class Model:
         if not stream.counted:
             stream = replace(stream, lengths=[int(own.sum()) for own in sizes], counted=True)
         starts = np.cumsum([0, *(own.sum() for own in sizes)]).tolist()
-        added = partial(self._added, dict(zip(starts, kept, strict=False)), any(has_gaps))
-        sample = stream.whole or stream.take(np.arange(min(stream.n_rows, _TYPED_ROWS)))
+        added = partial(model._added, dict(zip(starts, kept, strict=False)), any(has_gaps))
+        sample = _head(stream)
         return found, write_labels(stream, sample, _decimal_mark(sample), labels, added)
 
     def _pass(self, stream: Stream, keep: Callable[[_Scored], Any]) -> list[Any]:
@@ -190,22 +219,24 @@ class Model:
         drawn = rng.choice(n_rows, min(int(share * n_rows + rng.random()), n_rows), replace=False)
         has_readings = len(drawn) and self._summary is not None
         readings = (
-            recipe.readings(cells, np.sort(drawn)) if has_readings else np.empty((0, len(recipe.features)))
+            recipe.readings(cells, np.sort(drawn)) if has_readings else np.empty((0, len(recipe.watched)))
         )
-        return keep(_Scored(assignment, filled, readings))
+        numbers = (item for item in recipe.watched if item.is_number and item.format)
+        unread = {item.name: found for item in numbers if (found := cells.unread(item.position))}
+        return keep(_Scored(assignment, filled, Seen(n_rows, readings, unread)))
 
     def _predict_partition(self, chunk: Chunk) -> Any:
         share = profile_size(len(self._recipe.features)) / chunk.n_rows
-        labels, readings = self._scored(share, _labels_and_readings, chunk)
-        self._warn(readings)
+        labels, seen = self._scored(share, _labels_and_seen, chunk)
+        self._warn(seen)
         return labels
 
     def _added(self, kept: Mapping[int, _Scored | None], has_gaps: bool, chunk: Chunk) -> dict[str, Any]:
         assignment, filled, _ = kept.get(span_of(chunk).start) or self._scored(0, _Scored._make, chunk)
         return added_columns(assignment, self._names, filled if has_gaps else None)
 
-    def _warn(self, readings: Floats) -> None:
-        moved = moved_columns(self._recipe.features, self._summary, readings)
+    def _warn(self, seen: Seen) -> None:
+        moved = moved_columns(self._recipe.watched, self._summary, seen)
         for column, words, is_fault in moved[:_WARNED_COLUMNS]:
             if is_fault:
                 message = f"In the new rows, {name(column)!r} {words} Many labels may be wrong."
@@ -244,15 +275,19 @@ def _sizes(labels: Ints, k: int) -> Ints:
     return np.roll(np.bincount(labels + 1, minlength=k + 1), -1)
 
 
-def _labels_and_readings(scored: _Scored) -> tuple[Ints, Floats]:
-    return scored.assignment.labels, scored.readings
+def _head(stream: Stream) -> Chunk:
+    return stream.whole or stream.take(np.arange(min(stream.n_rows, _TYPED_ROWS)))
 
 
-def _counted(k: int, keeps: bool, scored: _Scored) -> tuple[Ints, Floats, bool, _Scored | None]:
+def _labels_and_seen(scored: _Scored) -> tuple[Ints, Seen]:
+    return scored.assignment.labels, scored.seen
+
+
+def _counted(k: int, keeps: bool, scored: _Scored) -> tuple[Ints, Seen, bool, _Scored | None]:
     """Kept for the labels file, firmness needs only single precision once it is rounded."""
     (labels, firmness, memberships), kept = scored.assignment, None
     if keeps and memberships is None:
         kept = scored._replace(
             assignment=Assignment(labels, firmness.round(FIRMNESS_DIGITS).astype(np.float32))
         )
-    return _sizes(labels, k), scored.readings, bool(scored.filled.any()), kept
+    return _sizes(labels, k), scored.seen, bool(scored.filled.any()), kept

@@ -398,12 +398,13 @@ def _contents(document: Any, numbers: _Numbers) -> Contents:
     labeller, names = Stages(stages[0], tuple(stages[1:])), restored([str], document["names"])
     sizes = restored("k", document["sizes"], k=labeller.k + 1)
     _need(len(names) == labeller.k and (sizes >= 0).all(), "a name or a size")
-    summary = None if is_distances else restored(_SUMMARY, document["summary"], f=f)
+    recipe = Recipe(**given, fills=donors)
+    summary = None if is_distances else restored(_SUMMARY, document["summary"], f=len(recipe.watched))
     _need(
-        summary is None or [*map(len, summary.levels)] == [len(item.levels or ()) for item in features],
+        summary is None or [*map(len, summary.levels)] == [len(item.levels or ()) for item in recipe.watched],
         "the summary",
     )
-    return Contents(Recipe(**given, fills=donors), labeller, sizes, summary, names)
+    return Contents(recipe, labeller, sizes, summary, names)
 
 
 def _fields(record: Record) -> Iterator[tuple[str, str, bool, Any]]:

@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 from polars.testing import assert_frame_equal
+from scipy import sparse
 from typer.testing import CliRunner
 
 import whichk
@@ -19,6 +20,12 @@ OLD, NEW = people(1500), people(8000, 1)
 FAULTS = {
     "income' may be in another unit": pl.col("income") / 1000,
     "height' may be in another unit": pl.col("height") / 2.54,
+    "income' may be in another unit: its values are about -": -pl.col("income"),
+    "score' has one value": pl.col("score") * 0 + pl.col("score").median(),
+    "height' has 889 cells that cannot be read": pl.when(pl.int_range(pl.len()) % 9 == 0)
+    .then(pl.lit("tall"))
+    .otherwise(pl.col("height").cast(pl.String))
+    .alias("height"),
     "score' is empty": pl.lit(None, pl.Float64).alias("score"),
     "plan' has an unseen": pl.col("plan").replace("plus", "gold"),
 }
@@ -167,3 +174,69 @@ def test_what_cannot_work_is_refused_before_the_work(words, message, path, tmp_p
     assert (
         message in command("in.csv", *(path if word == "MODEL" else word for word in words), status=1).stderr
     )
+
+
+def test_a_factor_is_told_within_the_usual_range_of_a_skewed_column():
+    old, new = (
+        pl.DataFrame({"spend": np.random.default_rng(seed).lognormal(5, 1.2, 1000)}) for seed in (0, 1)
+    )
+
+    with pytest.warns(UserWarning, match=r"about 2\.[0-4] times"):
+        whichk.find_k(old, k=2).predict(new * 2.2)
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize("old_comma", [False, True])
+def test_a_file_with_the_other_decimal_mark_gets_the_same_labels(
+    old_comma, streamed, tmp_path, stream_from_now
+):
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame(rng.normal(np.array([[4, 80], [9, 60]])[np.arange(400) % 2], [0.4, 2]), ["kg", "cm"])
+    for name, comma in (("old.csv", old_comma), ("new.csv", not old_comma)):
+        frame.write_csv(
+            tmp_path / name, separator=";" if comma else ",", decimal_comma=comma, float_precision=3
+        )
+    result = whichk.find_k(tmp_path / "old.csv")
+    if streamed:
+        stream_from_now()
+
+    assert result.k == 2
+    assert_array_equal(result.predict(tmp_path / "new.csv"), result.labels)
+
+
+def test_fresh_rows_of_a_wide_matrix_have_not_drifted(tmp_path):
+    rng = np.random.default_rng(0)
+    rates = rng.gamma(0.3, size=(3, 400))
+    old, new = (sparse.csr_array(rng.poisson(rates[rng.integers(3, size=500)])) for _ in range(2))
+
+    whichk.find_k(old).save(tmp_path / "m")
+
+    assert not whichk.load(tmp_path / "m").check(new).drifted
+    assert whichk.load(tmp_path / "m").check(new.multiply(rng.random(new.shape) < 0.5).tocsr()).drifted
+
+
+def test_true_and_false_stand_for_one_and_zero(tmp_path):
+    rng = np.random.default_rng(0)
+    flags = pl.DataFrame(
+        rng.random((300, 8)) < np.where(np.arange(300) % 2, 0.9, 0.1)[:, None], list("abcdefgh")
+    )
+    flags.write_csv(tmp_path / "flags.csv")
+
+    result = whichk.find_k(flags.cast(pl.Int64))
+
+    for new in (flags, tmp_path / "flags.csv"):
+        assert_array_equal(result.predict(new), result.labels)
+
+
+def test_a_category_of_ids_is_not_saved(tmp_path):
+    result = whichk.find_k(OLD[:100].with_columns(code=pl.format("C{}", pl.int_range(100))), use="code")
+
+    with pytest.raises(whichk.DataError, match="as IDs do"):
+        result.save(tmp_path / "m")
+
+
+def test_rules_name_the_columns_that_a_database_would_load_as_text():
+    dollars = OLD.select(pl.format("${}", pl.col("income").round()).alias("income"))
+
+    assert "load income as plain numbers" in whichk.find_k(dollars, k=2).rules().verdict
+    assert "plain numbers" not in whichk.find_k(OLD.select("income"), k=2).rules().verdict

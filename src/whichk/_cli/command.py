@@ -173,8 +173,8 @@ def whichk(
     ] = None,
     header: Annotated[bool | None, Option(help="Whether the first row names the columns.")] = None,
     transpose: Annotated[
-        bool, Option("--transpose", help="Cluster the columns, as where genes are in the rows.")
-    ] = False,
+        bool | None, Option(help="Cluster the columns, as where genes are in the rows.")
+    ] = None,
     embedder: Annotated[
         str | None, Option(metavar="NAME", help="The sentence model for free text: a hub name or a folder.")
     ] = None,
@@ -205,7 +205,7 @@ def whichk(
                     f"{others[0]} is for finding clusters, and --model applies saved ones. Leave one out."
                 )
             reading = {"sheet": sheet, "sep": sep, "encoding": encoding, "header": header}
-            score(file, model, outputs, scheduler, embedder, reading | {"transpose": transpose or None})
+            score(file, model, outputs, scheduler, embedder, reading | {"transpose": transpose})
             return
         options: dict[str, Any] = {
             "method": method or "auto",
@@ -223,7 +223,7 @@ def whichk(
             "sep": sep,
             "encoding": encoding,
             "header": header,
-            "transpose": transpose,
+            "transpose": bool(transpose),
             "embedder": embedder,
             "scheduler": scheduler,
         }

@@ -50,6 +50,8 @@ def run(
             (outputs.plot, result.save_plot),
             (outputs.report, result.to_html),
         ]
+        if outputs.save and (segments := result.segmentation) and options["k"] is None:
+            notes.append(f"The model holds one cluster. To save the segments, add -k {segments}.")
         if rules:
             writers.append((outputs.rules, partial(_write, text=f"-- {rules.verdict}\n{rules.sql}\n")))
         for path, write in writers:

@@ -14,6 +14,7 @@ from whichk._io.chunk import CellFormat
 
 # Gaps in any column, in lower case. "None" or "unknown" can be a category's real value.
 GAPS = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n", "?", ".")
+UNTICKED = ("", "na", "0", "0.0", "no", "false", "unchecked", "not selected")
 DASHES = ("-", "–", "—")
 NUMBER_GAPS = (
     *(*GAPS, *DASHES, "--", "---", "..", "...", "…", ":", "*", "n.a.", "n.a", "n.d.", "nd", "k.a.", "-nan"),
@@ -158,6 +159,7 @@ def written_numbers(cells: pl.Series, written: CellFormat) -> pl.Series:
     readings = [
         pl.when(is_known).then(pl.coalesce(written.decimal, "," if written.decimal == "." else ".") * factor),
         cell.str.strip_chars().cast(pl.Float64, strict=False),  # " inf" is no gap
+        cell.str.to_lowercase().replace_strict({"true": 1.0, "false": 0.0}, default=None),
     ]
     if written.dash_is_zero:
         readings.append(pl.when(cell.str.strip_chars().is_in(DASHES)).then(0.0))
@@ -187,7 +189,7 @@ def _keys(words: tuple[str, ...]) -> list[str | None]:
 
 
 def as_ticks(cells: pl.Series) -> pl.Series:
-    is_blank = is_gap(pl.lit(cells.cast(pl.String)), (*GAPS, "0", "0.0", "no", "false"))
+    is_blank = is_gap(pl.lit(cells.cast(pl.String)), (*GAPS, *UNTICKED))
     return pl.select(
         pl.when(is_blank).then(pl.lit("no")).otherwise(pl.lit("yes")).alias(cells.name)
     ).to_series()

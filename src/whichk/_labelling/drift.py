@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from whichk._arrays import Floats, Ints
+from whichk._preprocessing.cells import Unread
 from whichk._preprocessing.recipe import Feature
 
 FALSE_ALARMS = 0.02  # at most, shared by all the tests of one check (Bonferroni)
@@ -25,7 +26,8 @@ _FEWEST_FAULTY = 3  # rows; any batch may have one or two odd ones
 
 Kind = Literal["gaps", "unseen", "unit", "values", "level"]
 # From such a rise on, a column is not merely different, but probably broken.
-_FAULTY_RISE: dict[Kind, float] = {"gaps": 0.5, "unseen": 0.1, "unit": 1 / 3}
+_FAULTY_RISE: dict[Kind, float] = {"gaps": 0.5, "unseen": 0.1, "unit": 0.2}
+_LEAST_FACTOR = 1.5  # a smaller one is more likely growth than another unit
 
 
 class Shift(NamedTuple):
@@ -40,6 +42,21 @@ class Shift(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
+class Seen:
+    """What some new rows show of their columns. Those of pieces add up."""
+
+    n_rows: int
+    readings: Floats  # of a random part
+    unread: dict[str, Unread]  # by column: cells that are no number, nor an answer on its scale
+
+    def __add__(self, other: "Seen") -> "Seen":
+        unread = other.unread | self.unread
+        for name in self.unread.keys() & other.unread.keys():
+            unread[name] = unread[name]._replace(cells=unread[name].cells + other.unread[name].cells)
+        return Seen(self.n_rows + other.n_rows, np.concatenate([self.readings, other.readings]), unread)
+
+
+@dataclass(frozen=True, eq=False)
 class Summary:
     """Counts over some rows' `Recipe.readings`, with a row for each feature. Cuts and sizes are rounded."""
 
@@ -51,6 +68,10 @@ class Summary:
     nonzero: Floats
     unusual: Floats
     levels: tuple[Floats, ...]  # none of a number; 0 for a rare one
+
+    @property
+    def medians(self) -> Floats:
+        return self.cuts[:, self.cuts.shape[1] // 2]
 
     @classmethod
     def of(cls, readings: Floats, features: tuple[Feature, ...], like: "Summary | None" = None) -> "Summary":
@@ -114,13 +135,31 @@ def shifts(old: Summary, new: Summary, features: tuple[Feature, ...]) -> list[Sh
     return list(first.values())
 
 
+def rescaling(old: Summary, column: int, values: Floats) -> float | None:
+    """A factor that alone explains how a column has moved, as another unit would; 0 if it has become constant."""
+    cuts, n_old, values = old.cuts[column], old.n_rows - old.gaps[column], values[~np.isnan(values)]
+    before = old.below[column] / n_old
+    if np.ptp(values) == 0 and len(np.unique(cuts)) > 2:
+        return 0.0
+    at = int(np.where(cuts != 0, abs(before - 0.6), 1).argmin())
+    for sign in (1, -1) if cuts[at] else ():
+        factor = np.quantile(sign * values, before[at]) / cuts[at]
+        if factor > 0 and (sign < 0 or abs(math.log(factor)) > math.log(_LEAST_FACTOR)):
+            now = (sign * values[:, None] / factor <= cuts).mean(axis=0)
+            if not _effects(before, n_old, now, len(values), FALSE_ALARMS).any():
+                return float(sign * factor)
+    return None
+
+
 def moved_shares(old: Floats, new: Floats) -> Ints:
     """Which of these counts of rows, by cluster, have changed as shares. They get the other half."""
     before, now, chance = old / max(old.sum(), 1), new / max(new.sum(), 1), FALSE_ALARMS / 2 / len(old)
     return np.flatnonzero(_effects(before, _FITTED_WORTH * old.sum(), now, new.sum(), chance))
 
 
-def _effects(before: Floats, n_before: Floats, now: Floats, n_now: Floats, chance: float) -> Floats:
+def _effects(
+    before: Floats, n_before: Floats | float, now: Floats, n_now: Floats | float, chance: float
+) -> Floats:
     """Cohen's h, or 0 for a trifle and for luck, by which G passes 2x at most 2 exp(-x) of the time (Chernoff)."""
     pooled = (before * n_before + now * n_now) / np.maximum(n_before + n_now, 1e-9)
     half_g = n_before * _divergence(before, pooled) + n_now * _divergence(now, pooled)

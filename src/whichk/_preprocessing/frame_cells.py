@@ -91,6 +91,8 @@ class FrameCells:
         if column.dtype == pl.String and written.date_format not in ("", CLOCK_FORMAT):
             days = written_dates(column, written.date_format).cast(pl.Int32)
             return days.cast(pl.Date).cast(pl.String).fill_null(column)
+        if column.dtype == pl.Boolean and written.form == "number":  # new rows' true, for the old ones' 1
+            column = column.cast(pl.Int8)
         if column.dtype.is_float():
             column = column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
         gaps = [*written.gap_words, *(f"{code:g}" for code in written.gap_codes)]

@@ -11,6 +11,7 @@ from whichk._io.chunk import CellFormat, Chunk
 from whichk._io.detection import decimal_mark, detect_formats
 from whichk._io.flattening import flattened, vector_columns
 from whichk._io.limits import MAX_INDICATORS, check_length, check_width
+from whichk._io.notation import written_numbers
 from whichk._io.stream import Stream
 from whichk._preprocessing.cells import ALL_ROWS
 from whichk._preprocessing.circles import parallel_of
@@ -102,17 +103,10 @@ def frame_matrix(chunk: Chunk) -> Floats:
 def match_frame(chunk: Chunk, recipe: Recipe) -> tuple[FrameCells, list[int]]:
     """New rows' cells, and the position there of each of the recipe's features."""
     typed = flattened(chunk.cells)
-    is_lone_text = typed.width == len(recipe.features) == 1 and recipe.features[0].embedder
-    named = recipe.by_name and bool(chunk.headings) and not is_lone_text
-    positions = _by_name(typed.columns, recipe) if named else recipe.positions_among(typed.width)
-    # A whole file may have another decimal mark than the first; a part is too small to show its own.
-    is_file = chunk.lines is not None and chunk.positions is None and chunk.n_rows
-    detected = detect_formats(typed[profile_rows(*typed.shape)], chunk.separator) if is_file else []
+    positions = _positions(typed, chunk, recipe)
     formats = [CellFormat()] * typed.width
     for item, j in zip(recipe.features, positions, strict=True):
         formats[j] = item.format or CellFormat("number")
-        if detected and detected[j].settled:
-            formats[j] = replace(formats[j], decimal=detected[j].format.decimal)
     cells = FrameCells.of(chunk, typed, formats)
     for item, j in zip(recipe.features, positions, strict=True):
         if item.is_number and (unread := cells.unread(j)) and np.isnan(cells.numbers([j], ALL_ROWS)).all():
@@ -121,6 +115,28 @@ def match_frame(chunk: Chunk, recipe: Recipe) -> tuple[FrameCells, list[int]]:
                 "Write it as it is written in the clustered table."
             )
     return cells, positions
+
+
+def with_marks_of(sample: Chunk, recipe: Recipe, medians: Floats) -> Recipe:
+    """Another text file may have another decimal mark. Where its cells allow either, the old medians decide."""
+    typed = flattened(sample.cells[profile_rows(*sample.cells.shape)])
+    features, detected = list(recipe.features), detect_formats(typed, sample.separator)
+    for i, (item, j) in enumerate(zip(recipe.features, _positions(typed, sample, recipe), strict=True)):
+        if item.format is None or item.format.form != "number" or typed.dtypes[j] != pl.String:
+            continue
+        marks = [detected[j].format.decimal] if detected[j].settled else [item.format.decimal, ".", ","]
+        formats = [replace(item.format, decimal=mark) for mark in dict.fromkeys(marks)]
+        sizes = [written_numbers(typed.to_series(j), each).abs().median() or np.nan for each in formats]
+        with np.errstate(divide="ignore"):
+            errors = np.nan_to_num(abs(np.log(np.array(sizes) / abs(medians[i]))), posinf=0)
+        features[i] = replace(item, format=formats[errors.argmin()])
+    return replace(recipe, features=tuple(features))
+
+
+def _positions(typed: pl.DataFrame, chunk: Chunk, recipe: Recipe) -> list[int]:
+    is_lone_text = typed.width == len(recipe.features) == 1 and recipe.features[0].embedder
+    named = recipe.by_name and bool(chunk.headings) and not is_lone_text
+    return _by_name(typed.columns, recipe) if named else recipe.positions_among(typed.width)
 
 
 def _by_name(names: list[str], recipe: Recipe) -> list[int]:
@@ -132,6 +148,8 @@ def _by_name(names: list[str], recipe: Recipe) -> list[int]:
     }
     if missing := [name for name, position in found.items() if position is None]:
         hint = did_you_mean(missing[0], set(names) - set(found))
+        if given := [f"{name}={value!r}" for name, value in vars(recipe.read_options).items() if value]:
+            hint += f" They were read as the clustered table was, with {listed(given)}."
         raise DataError(
             f"The new rows lack {listed([repr(name) for name in missing], 5)}, which clustering used.{hint}"
         )

@@ -13,11 +13,11 @@ from whichk._io.formats import open_stream
 from whichk._io.limits import check_length
 from whichk._io.stream import Stream
 from whichk._preprocessing.arrays import array_table, distance_table
-from whichk._preprocessing.cells import ALL_ROWS, ArrayCells, Cells
+from whichk._preprocessing.cells import ArrayCells, Cells
 from whichk._preprocessing.fitting import exact_z_scores, profile_rows
 from whichk._preprocessing.options import Choices, ColumnNames, checked_weights, column_names
 from whichk._preprocessing.orientation import transposed_note
-from whichk._preprocessing.recipe import Measured, Recipe
+from whichk._preprocessing.recipe import Recipe
 from whichk._preprocessing.store import Store
 from whichk._preprocessing.table import Table
 from whichk._progress import stage
@@ -70,11 +70,6 @@ def open_new_rows(data: Any, recipe: Recipe, scheduler: str | None = None) -> St
         elif getattr(data, "ndim", None) == 1 and hasattr(data, "to_frame"):
             data = data.to_frame().T.reset_index(drop=True)
     return open_stream(data, recipe.read_options, scheduler, whole=recipe.metric == "precomputed")
-
-
-def measure_new_rows(chunk: Chunk, recipe: Recipe) -> Measured:
-    recipe, cells = match_new_rows(chunk, recipe)
-    return recipe.measure(cells, ALL_ROWS)
 
 
 def match_new_rows(chunk: Chunk, recipe: Recipe) -> tuple[Recipe, Cells]:

@@ -1,9 +1,9 @@
 """The frozen steps from cells to numbers: the same for every method, and for new rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -146,11 +146,26 @@ class Recipe:
             usable &= values.any(axis=1)
         return Measured(kernel_form(values), usable, gaps)
 
-    def readings(self, cells: Cells, rows: RowChoice) -> Floats:
-        """Rows × features as a user reads them: a number, a level's place among the known ones, or 0 for a text.
+    @property
+    def watched(self) -> tuple[Feature, ...]:
+        """What is compared between old rows and new. Directions fitted to the old shrink on any others."""
+        is_fitted = self.projection is not None and self.projection.basis is not None
+        return (
+            (Feature("a row's total", 0), Feature("a row's count of values", 1))
+            if is_fitted
+            else self.features
+        )
+
+    def readings(self, cells: Any, rows: RowChoice) -> Floats:
+        """Rows × `watched` as a user reads them: a number, a level's place among the known ones, or 0 for a text.
 
         A gap is NaN, and an unseen level comes after the known.
         """
+        if self.watched is not self.features:
+            values = cells.original(rows)
+            return np.column_stack([values.sum(axis=1), (values != 0).sum(axis=1)]).astype(float)
+        if any(item.format and item.format.cycle for item in self.features):  # as written, and not unrolled
+            cells = cells.read_as([replace(each, cycle=()) for each in cells.formats])
         is_number = np.array([item.is_number for item in self.features])
         numeric = [item.position for item in self.features if item.is_number]
         columns = [cells.numbers(numeric, rows)] if numeric else []

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 from whichk._arrays import Floats
 from whichk._decision import NO_CLUSTER
 from whichk._errors import listed
-from whichk._labelling.drift import Shift, Summary, medians, moved_shares, shifts
+from whichk._labelling.drift import Seen, Shift, Summary, medians, moved_shares, rescaling, shifts
 from whichk._preprocessing.recipe import Feature
 from whichk._report.wording import counted, name, number, percent, whole
 
 LISTED_COLUMNS = 12
+_SLIPS = 0.02  # of the cells
+_FEWEST_SCALED = 30  # any shift of fewer rows looks like a factor
 
 
 class Share(NamedTuple):
@@ -93,7 +95,7 @@ class Check:
 def check(
     features: tuple[Feature, ...],
     old: Summary | None,
-    readings: Floats,
+    seen: Seen,
     before: Floats,
     now: Floats,
     names: list[str],
@@ -109,7 +111,7 @@ def check(
         )
         for c, cluster in enumerate(numbers)
     }
-    found = moved_columns(features, old, readings)
+    found = moved_columns(features, old, seen)
     return Check(
         shares,
         {column: words for column, words, _ in found},
@@ -119,15 +121,30 @@ def check(
 
 
 def moved_columns(
-    features: tuple[Feature, ...], old: Summary | None, readings: Floats
+    features: tuple[Feature, ...], old: Summary | None, seen: Seen
 ) -> list[tuple[str, str, bool]]:
     """Each one's name, what happened to it, and whether that looks like a fault."""
-    if old is None or not readings.size:
+    if old is None or not (readings := seen.readings).size:
         return []
-    return [
-        (features[shift.column].name, _words(shift, features[shift.column], old, readings), shift.is_fault)
-        for shift in shifts(old, Summary.of(readings, features, old), features)
-    ]
+    found = {}
+    for j, item in enumerate(features):  # the old rows' own slips counted as gaps
+        unread, usual = seen.unread.get(item.name), 2 * old.gaps[j] / max(old.n_rows, 1) + _SLIPS
+        if unread and unread.cells > max(seen.n_rows * usual, 1):
+            cells = counted(unread.cells, "cell")
+            found[item.name] = f"has {cells} that cannot be read as before, such as {unread.first[0]}.", True
+    for shift in shifts(old, Summary.of(readings, features, old), features):
+        item, j = features[shift.column], shift.column
+        factor = (
+            rescaling(old, j, readings[:, j])
+            if shift.kind == "values" and len(readings) >= _FEWEST_SCALED
+            else None
+        )
+        if factor is None:
+            found.setdefault(item.name, (_words(shift, item, old, readings), shift.is_fault))
+        else:
+            words = f"may be in another unit: its values are about {factor:.2g} times the old ones."
+            found.setdefault(item.name, (words if factor else "has one value throughout.", True))
+    return sorted(((column, *said) for column, said in found.items()), key=lambda each: not each[2])
 
 
 def _words(shift: Shift, item: Feature, old: Summary, readings: Floats) -> str:
@@ -141,12 +158,12 @@ def _words(shift: Shift, item: Feature, old: Summary, readings: Floats) -> str:
         return f"has an unseen or rare category in {change}."
     if item.levels:
         return f"is {name(item.levels[shift.place])!r} in {change}."
-    was, now, cut = cuts[len(cuts) // 2], medians(readings[:, [shift.column]])[0], cuts[shift.place]
+    was, now, cut = old.medians[shift.column], medians(readings[:, [shift.column]])[0], cuts[shift.place]
     written = item.format
     if written and written.answers and 1 <= cut < len(written.answers) + 1:
         return f"is at most {name(written.answers[int(cut + 1e-9) - 1])!r} in {change}."
     spread = float(cuts[-1] - cuts[0]) * 10
-    if written and (written.cycle or written.form == "date"):  # whose numbers are not those that were written
+    if written and written.form == "date":  # whose numbers are not those that were written
         return f"has {'later or higher' if now > was else 'other'} values than before."
     middle = f"median is {number(now, min(spread, abs(now)))}, and was about {number(was, spread)}"
     if shift.kind == "unit":

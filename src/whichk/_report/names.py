@@ -183,7 +183,12 @@ def default_names(traits: Sequence[Sequence[Trait]]) -> list[str]:
     if len(traits) == 1:
         return ["All rows"]
     extremes = _extremes([trait for own in traits for trait in own])
-    forms, chosen = [_forms(own, cluster, extremes) for cluster, own in enumerate(traits)], [0] * len(traits)
+    phrases = [
+        [_phrase(each, any(each is one for one in extremes)) for each in _leading(own, len(own))]
+        for own in traits
+    ]
+    said = Counter(phrase for own in phrases for phrase in own)
+    forms, chosen = [_forms(own, phrases[c], c, said) for c, own in enumerate(traits)], [0] * len(traits)
     while True:
         keys = [frozenset(own[min(at, len(own) - 1)]) for own, at in zip(forms, chosen, strict=True)]
         if len(counts := Counter(keys)) == len(keys):
@@ -225,11 +230,10 @@ def _extremes(traits: Sequence[Trait]) -> list[Trait]:
     return [own[-1][1] for own in ordered if len(own) > 1 and own[-1][0][0] > own[-2][0][1]]
 
 
-def _forms(traits: Sequence[Trait], cluster: int, extremes: list[Trait]) -> list[list[str]]:
-    """Ever more particular; the last is the cluster's alone."""
-    phrases = [_phrase(each, any(each is one for one in extremes)) for each in _leading(traits, len(traits))]
+def _forms(traits: Sequence[Trait], phrases: list[str], cluster: int, times: Counter[str]) -> list[list[str]]:
+    """Ever more particular; the last is the cluster's alone. One phrase will do only if no other has it too."""
     two = phrases[:2] or ["no clear trait"]
-    first = two if len(_joined(two)) <= NAME_ROOM else two[:1]
+    first = two if len(_joined(two)) <= NAME_ROOM or times[two[0]] > 1 else two[:1]
     valued = [_valued(trait) or said for trait, said in zip(traits, two, strict=False)]
     longer = ([*two, phrase] for phrase in phrases[2:])
     return [first, two, *longer, valued or two, [*first[:-1], f"{first[-1]} ({cluster})"]]

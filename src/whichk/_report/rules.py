@@ -10,6 +10,7 @@ from whichk._arrays import Floats, Ints, no_rows
 from whichk._decision import NO_CLUSTER
 from whichk._errors import listed
 from whichk._io.chunk import CellFormat
+from whichk._io.notation import UNTICKED
 from whichk._preprocessing.fitting import profile_rows
 from whichk._preprocessing.recipe import Feature
 from whichk._preprocessing.table import Table
@@ -65,8 +66,6 @@ class _Column:
         chunk, written = cells.chunk, item.format or CellFormat()
         heading = dict(zip(chunk.names, chunk.headings, strict=False)).get(item.name)
         sql = _quoted(heading if heading and chunk.headings.count(heading) == 1 else item.name, '"')
-        if written.cycle:  # hours and longitudes as they are written, and not unrolled
-            cells = cells.read_as([replace(each, cycle=()) for each in cells.formats])
         values = replace(table.recipe, features=(item,)).readings(cells, rows)[:, 0] - bool(written.answers)
         if not (words := item.levels or written.answers):
             for code in written.gap_codes:
@@ -74,7 +73,9 @@ class _Column:
             return cls(item.name, sql, values, (), {}, True)
         values[~np.isin(values, range(len(words)))] = np.nan
         if written.ticked:
-            sql = f"CASE WHEN COALESCE(CAST({sql} AS VARCHAR(255)), '') = '' THEN 'no' ELSE 'yes' END"
+            blanks = ", ".join(map(_literal, UNTICKED))
+            cell = f"LOWER(TRIM(COALESCE(CAST({sql} AS VARCHAR(255)), '')))"
+            sql = f"CASE WHEN {cell} IN ({blanks}) THEN 'no' ELSE 'yes' END"
             return cls(item.name, sql, values, words, {word: at for at, word in enumerate(words)}, False)
         # All the rows at hand show the spellings, not only those that the rules are found on.
         typed = cells.typed.to_series(item.position)
@@ -82,6 +83,12 @@ class _Column:
         meant = replace(table.recipe, features=(item,)).readings(cells, firsts)[:, 0] - bool(written.answers)
         spellings = {
             cell: at for cell, at in zip(typed[firsts], meant, strict=True) if at in range(len(words))
+        }
+        # A database may have loaded these words as truth values.
+        spellings |= {
+            str(cell).lower() == "true": at
+            for cell, at in spellings.items()
+            if str(cell).lower() in ("true", "false")
         }
         return cls(item.name, sql, values, words, spellings, not item.levels)
 
@@ -137,6 +144,15 @@ def rules_for(answer: Answer) -> Rules:
     verdict = f"These rules {fit}"
     if fidelity < GOOD_FIDELITY:
         verdict = f"No short rules fit: the best, below, {fit} Save the model instead (--save / result.save)."
+    if answer.k == 1 and (segments := answer.decision.segmentation):
+        verdict = (
+            f"There are no separate clusters. For rules of the segments, ask for them (-k {segments} / k=)."
+        )
+    named = sorted({j for rule in rules for j in rule.conditions})
+    if texts := [whole(features[j].name) for j in named if _is_decorated(features[j], table)]:
+        verdict += (
+            f" For the SQL, load {listed(texts, 5)} as plain numbers with NULL for a gap: the file has text."
+        )
     positions = rows if table.positions is None else table.positions[rows]
     return Rules(
         _sql(rules, columns, names), fidelity, verdict, _words(rules, columns, names), positions[held_out]
@@ -147,6 +163,18 @@ def _can_be_named(item: Feature, table: Table) -> bool:
     """A text has no threshold, each database writes dates its own way, and a vector's cells are no columns."""
     is_date = item.format is not None and (item.format.form == "date" or bool(item.format.date_format))
     return not item.embedder and not is_date and item.name in table.cells.chunk.names
+
+
+def _is_decorated(item: Feature, table: Table) -> bool:
+    """Whether numbers are written like $1,200 or NA, which a database would load as text."""
+    if not item.is_number or item.format is None or item.format.answers:
+        return False
+    cells: Any = table.cells
+    typed = cells.typed.to_series(item.position)
+    return (
+        not typed.dtype.is_numeric()
+        and (typed.cast(float, strict=False).is_null() & (typed.cast(str) != "")).any()
+    )
 
 
 def _sql(rules: list[Rule], columns: list[_Column], names: dict[int, str]) -> str:

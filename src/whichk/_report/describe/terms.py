@@ -12,6 +12,7 @@ from whichk._labelling.tally import ratio
 from whichk._preprocessing.table import Table
 from whichk._report.evidence import ColumnUse, Medians, Share, Terms, Trait
 from whichk._report.wording import name
+from whichk._rows.means import FEWEST_ROWS
 
 MOST_TERMS = 10
 PROBED_ROWS, MOST_ANSWERS = 200, 60  # among so many rows, a closed question has no more different answers
@@ -50,7 +51,7 @@ def keywords(texts: Sequence[str], labels: Ints, weights: Floats, k: int) -> Ter
     words = sorted(set().union(*by_text), key=lambda word: (-len(word), word))  # the longer wins a tie
     positions, lengths = {word: j for j, word in enumerate(words)}, [*map(len, by_text)]
     columns = np.fromiter(map(positions.__getitem__, chain(*by_text)), np.int64)
-    repeated = np.flatnonzero(np.bincount(columns) > 1)
+    repeated = np.flatnonzero(np.bincount(columns) >= FEWEST_ROWS)  # a rarer word may name a person
     has = _sparse((np.ones(len(columns)), columns, np.cumsum([0, *lengths])), (len(texts), len(words)))
     own, others = _means(has[:, repeated], labels, weights, k)
     fullness = np.array(
