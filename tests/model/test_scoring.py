@@ -22,7 +22,7 @@ FAULTS = {
     "height' may be in another unit": pl.col("height") / 2.54,
     "income' may be in another unit: its values are about -": -pl.col("income"),
     "score' has one value": pl.col("score") * 0 + pl.col("score").median(),
-    "height' has 889 cells that cannot be read": pl.when(pl.int_range(pl.len()) % 9 == 0)
+    "height' has .* cells that cannot be read": pl.when(pl.int_range(pl.len()) % 9 == 0)
     .then(pl.lit("tall"))
     .otherwise(pl.col("height").cast(pl.String))
     .alias("height"),

@@ -9,7 +9,7 @@ import numpy as np
 from whichk._arrays import Ints
 from whichk._errors import DataError
 from whichk._io.chunk import Chunk, ReadOptions
-from whichk._io.formats import open_stream
+from whichk._io.formats import is_path, open_stream
 from whichk._io.limits import check_length
 from whichk._io.stream import Stream
 from whichk._preprocessing.arrays import array_table, distance_table
@@ -69,7 +69,11 @@ def open_new_rows(data: Any, recipe: Recipe, scheduler: str | None = None) -> St
             data = [data]
         elif getattr(data, "ndim", None) == 1 and hasattr(data, "to_frame"):
             data = data.to_frame().T.reset_index(drop=True)
-    return open_stream(data, recipe.read_options, scheduler, whole=recipe.metric == "precomputed")
+    options = recipe.read_options
+    is_anndata = hasattr(data, "obs_names") or (is_path(data) and str(data).endswith(".h5ad"))
+    if is_anndata and not (recipe.projection and recipe.projection.place):  # its cells are in rows already
+        options = replace(options, transpose=False)
+    return open_stream(data, options, scheduler, whole=recipe.metric == "precomputed")
 
 
 def match_new_rows(chunk: Chunk, recipe: Recipe) -> tuple[Recipe, Cells]:
