@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from whichk import DataError
+from whichk._preprocessing.embedding import DEFAULT_MODEL, embedder
+
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
@@ -31,6 +34,14 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("needs the third-party data in ../shared")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def sentence_model():
+    try:
+        embedder(DEFAULT_MODEL)
+    except DataError:
+        pytest.skip("needs the sentence model, which could not be downloaded")
 
 
 @pytest.fixture

@@ -27,7 +27,9 @@ def examples(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if any(examples(page))], ids=lambda page: page.name)
-def test_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch, capsys):
+def test_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch, capsys, request):
+    if page.name == "texts.md":
+        request.getfixturevalue("sentence_model")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "80")

@@ -73,6 +73,7 @@ def test_wordy_tables_stay_tables(saved_as, line):
 
 
 @pytest.mark.parametrize("kind", [list, pd.Series, pl.Series, np.array])
+@pytest.mark.usefixtures("sentence_model")
 def test_texts_are_clustered_and_named(kind):
     result = whichk.find_k(kind([*TICKETS, ""]), k=3)
 
@@ -82,6 +83,7 @@ def test_texts_are_clustered_and_named(kind):
     assert all(cluster["counts"] == cluster["median"] == {} for cluster in result.clusters)
 
 
+@pytest.mark.usefixtures("sentence_model")
 def test_new_texts_are_placed_however_they_come(saved_as):
     result = whichk.find_k(pl.DataFrame({"ticket": TICKETS}), k=3)
     new = [
@@ -95,6 +97,7 @@ def test_new_texts_are_placed_however_they_come(saved_as):
         assert result.predict(given).tolist() == [result.labels[0], -1, result.labels[40], result.labels[20]]
 
 
+@pytest.mark.usefixtures("sentence_model")
 def test_no_text_is_embedded_twice(monkeypatch, tmp_path):
     texts, counts, run = [f"{text} (once)" for text in TICKETS], [], embedding.Embedder._run
     embedding.embedder(embedding.DEFAULT_MODEL)
@@ -109,6 +112,7 @@ def test_no_text_is_embedded_twice(monkeypatch, tmp_path):
     assert sum(counts) == len(texts)
 
 
+@pytest.mark.usefixtures("sentence_model")
 def test_a_folder_serves_as_the_model_and_long_texts_are_cut(tmp_path):
     folder = embedding._fetched(embedding.DEFAULT_MODEL)
     shutil.copy(folder / "tokenizer.json", tmp_path)
