@@ -125,7 +125,7 @@ def test_a_missing_column_and_an_empty_table_are_errors(path):
 
 def test_small_batches_and_the_rows_of_one_cluster_raise_no_warning(result):
     batches = [NEW[start : start + size] for size in (1, 2, 5, 30) for start in range(0, 750, 30)]
-    batches += [OLD.filter(result.labels == 2), NEW[:1].with_columns(height=None)]
+    batches += [OLD.filter(result.labels == 2), NEW[:1].with_columns(score=None)]
     with warnings.catch_warnings(action="error"):
         assert all(len(result.predict(batch)) == len(batch) for batch in batches)
 
@@ -240,3 +240,8 @@ def test_rules_name_the_columns_that_a_database_would_load_as_text():
 
     assert "load income as plain numbers" in whichk.find_k(dollars, k=2).rules().verdict
     assert "plain numbers" not in whichk.find_k(OLD.select("income"), k=2).rules().verdict
+
+
+def test_an_empty_column_is_told_even_of_one_row(result):
+    with pytest.warns(UserWarning, match="'score' is empty"):
+        result.predict(NEW[:1].with_columns(score=None))

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from whichk._errors import DataError, listed
 from whichk._io.notation import CLOCK_FORMAT
+from whichk._io.words import SENTENCE_WORDS
 from whichk._preprocessing import vocabulary as says
 from whichk._preprocessing.options import Named
 from whichk._preprocessing.profile import ColumnProfile
@@ -29,7 +30,6 @@ OUTNUMBERED = 4  # one count beside so many categories is a table of categories
 # Categories are the table's substance if several depend on one another, and are this share of the measurements.
 # Beside a survey's items they are more often who answered than what was asked, so an item counts double.
 DEPENDENT_SHARE = 0.5
-SENTENCE_WORDS = 3
 # So many numbers in one cell are a vector. So are so many numbered columns, with no more than this share of others.
 VECTOR_CELLS, VECTOR_COLUMNS, VECTOR_COMPANY = 16, 64, 0.1
 

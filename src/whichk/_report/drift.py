@@ -3,10 +3,21 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from whichk._arrays import Floats
 from whichk._decision import NO_CLUSTER
 from whichk._errors import listed
-from whichk._labelling.drift import Seen, Shift, Summary, medians, moved_shares, rescaling, shifts
+from whichk._labelling.drift import (
+    FALSE_ALARMS,
+    Seen,
+    Shift,
+    Summary,
+    medians,
+    moved_shares,
+    rescaling,
+    shifts,
+)
 from whichk._preprocessing.recipe import Feature
 from whichk._report.wording import counted, name, number, percent, whole
 
@@ -132,6 +143,9 @@ def moved_columns(
         if unread and unread.cells > max(seen.n_rows * usual, 1):
             cells = counted(unread.cells, "cell")
             found[item.name] = f"has {cells} that cannot be read as before, such as {unread.first[0]}.", True
+        # Even in one row, if no old one of so many had a gap there.
+        elif old.n_rows >= 2 / FALSE_ALARMS and not old.gaps[j] and np.isnan(readings[:, j]).all():
+            found[item.name] = "is empty.", True
     for shift in shifts(old, Summary.of(readings, features, old), features):
         item, j = features[shift.column], shift.column
         factor = (
