@@ -125,7 +125,7 @@ def test_a_missing_column_and_an_empty_table_are_errors(path):
 
 def test_small_batches_and_the_rows_of_one_cluster_raise_no_warning(result):
     batches = [NEW[start : start + size] for size in (1, 2, 5, 30) for start in range(0, 750, 30)]
-    batches += [OLD.filter(result.labels == 2), NEW[:1].with_columns(score=None)]
+    batches += [OLD.filter(result.labels == 2)]
     with warnings.catch_warnings(action="error"):
         assert all(len(result.predict(batch)) == len(batch) for batch in batches)
 

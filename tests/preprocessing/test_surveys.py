@@ -219,19 +219,17 @@ def test_blank_boxes_are_no(tick, tmp_path):
     frame = pl.DataFrame(
         {f"box {chr(97 + j)}": [tick if each else None for each in own] for j, own in enumerate(ticked.T)}
     )
+    frame = frame.with_columns(age=rng.normal(40, 9, N))
 
-    result = whichk.find_k(frame.with_columns(age=rng.normal(40, 9, N)), outcome="box a")
+    result = whichk.find_k(frame, outcome="box a")
     result.save(tmp_path / "model")
 
     assert adjusted_rand_score(SEGMENTS, result.labels) > 0.85
     rate = result.clusters[0]["outcomes"]["box a"]["mean"]
     assert rate == pytest.approx(ticked[result.labels == 0, 0].mean())
-    assert_array_equal(
-        whichk.load(tmp_path / "model").predict(result_rows := frame.with_columns(age=40.0)),
-        result.predict(result_rows),
-    )
+    assert_array_equal(whichk.load(tmp_path / "model").predict(frame), result.labels)
     with closing(sqlite3.connect(":memory:")) as database:
-        frame.with_columns(age=40.0).to_pandas().to_sql("answers", database)
+        frame.to_pandas().to_sql("answers", database)
         by_rules = np.ravel(database.execute(f"SELECT {result.rules().sql} FROM answers").fetchall())
     assert np.mean(by_rules == result.labels) > 0.85
 
