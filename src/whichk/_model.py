@@ -18,7 +18,7 @@ from whichk._io.stream import Stream, span_of
 from whichk._labelling.all_rows import COMPACT, FIRMNESS_DIGITS, KEPT_ROWS, Labelling, added_columns
 from whichk._labelling.drift import Seen, Summary
 from whichk._labelling.labellers import Stages
-from whichk._model_file import Contents, read, write
+from whichk._model_file.archive import Contents, read, write
 from whichk._preprocessing.fitting import profile_rows, profile_size
 from whichk._preprocessing.load import match_new_rows, open_new_rows
 from whichk._preprocessing.recipe import Recipe

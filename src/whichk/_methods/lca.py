@@ -10,9 +10,9 @@ import numpy as np
 from whichk._cluster.latent_classes import Effort, Fit, Items, LatentClasses, Patterns
 from whichk._decision import AnswerRates, Curve, Decision, Space, Support, Verdict
 from whichk._errors import DataError
+from whichk._io.detection import TOP_RATING
 from whichk._methods.fixed_k import GIVEN
 from whichk._preprocessing.sample import Sample
-from whichk._preprocessing.scales import TOP
 from whichk._progress import stage
 from whichk._seeds import Seeds
 
@@ -27,7 +27,7 @@ def decide(sample: Sample, seeds: Seeds, ks: range | None) -> Decision:
     if sample.points.metric != "euclidean":
         raise DataError("Latent classes model the columns themselves, and take no metric. Leave it out.")
     measured, weights = sample.measured, sample.points.weights
-    items = Items.of(measured, sample.layout, np.arange(measured.shape[1]), sample.scaling, TOP + 1)
+    items = Items.of(measured, sample.layout, np.arange(measured.shape[1]), sample.scaling, TOP_RATING + 1)
     # Survey weights say whom a row stands for, and not how many were asked.
     weights = weights / weights.mean() if (weights % 1).any() else weights
     effort = _EFFORT._replace(tolerance=_EFFORT.tolerance * weights.sum())

@@ -13,6 +13,7 @@ from whichk._io.flattening import flattened, vector_columns
 from whichk._io.limits import MAX_INDICATORS, check_length, check_width
 from whichk._io.notation import written_numbers
 from whichk._io.stream import Stream
+from whichk._preprocessing.bookkeeping import SURVEY_WEIGHT, without_bookkeeping
 from whichk._preprocessing.cells import ALL_ROWS
 from whichk._preprocessing.circles import parallel_of
 from whichk._preprocessing.dependence import dependent, long_format
@@ -22,7 +23,7 @@ from whichk._preprocessing.meanings import cell_notes, parsed_cells, with_circle
 from whichk._preprocessing.options import Choices, checked_weights
 from whichk._preprocessing.profile import ColumnProfile
 from whichk._preprocessing.recipe import Feature, Place, Recipe
-from whichk._preprocessing.roles import INDEX, SURVEY_WEIGHT, judge_columns
+from whichk._preprocessing.roles import INDEX, judge_columns
 from whichk._preprocessing.selection import VECTOR_CELLS, names_differ, row_names, select_columns
 from whichk._preprocessing.table import Column, Table
 
@@ -42,7 +43,8 @@ def frame_table(chunk: Chunk, choices: Choices, name: str = "") -> Table:
     )
     own, items = profiles[: len(profiles) - chunk.n_index], {j for scale in scales for j in scale}
     vectors = [[names.index(each) for each in own] for own in spread.values()]
-    judged = judge_columns(own, chunk.categories, items, headed=headed) + [INDEX] * chunk.n_index
+    judged = judge_columns(own, chunk.categories, items, headed=headed)
+    judged = without_bookkeeping(own, judged, len(items)) + [INDEX] * chunk.n_index
 
     def those_dependent(spare: list[int]) -> list[int]:
         return [spare[j] for j in dependent(np.column_stack([cells.levels(j, rows).codes for j in spare]))]

@@ -1,8 +1,8 @@
 """Settles what a frame's cells mean: numbers, worded answers, gaps and circles. Each decision has its note."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -21,6 +21,8 @@ from whichk._preprocessing.profile import ColumnProfile, profile_columns
 from whichk._preprocessing.scales import FEWEST_ITEMS, lone_codes, numbered_scales
 from whichk._preprocessing.table import Column
 from whichk._preprocessing.worded import worded_scales
+
+Meaning = TypeVar("Meaning")
 
 TICKED_SHARE = 0.95  # a column of one value that is fuller than this is a constant with a few gaps
 ZERO_DASH_SHARE = 0.05  # fewer are more likely answers that are missing
@@ -121,14 +123,12 @@ def with_circles(
     return replace(cells, formats=tuple(formats)), places
 
 
-def _alike(
-    columns: list[Column], used: list[int], meaning: Callable[[int], tuple[str, ...]]
-) -> list[tuple[tuple[str, ...], str]]:
+def _alike(columns: list[Column], meanings: dict[int, Meaning]) -> list[tuple[Meaning, str]]:
     """Each meaning that some columns have, with their names."""
     names = defaultdict(list)
-    for j in used:
-        names[meaning(j)].append(repr(columns[j].name))
-    return [(each, listed(own, 2)) for each, own in names.items() if each]
+    for j, meaning in meanings.items():
+        names[meaning].append(repr(columns[j].name))
+    return [(each, listed(own, 2)) for each, own in names.items()]
 
 
 def cell_notes(columns: list[Column], detected: list[Detected], cells: FrameCells) -> list[str]:
@@ -139,18 +139,15 @@ def cell_notes(columns: list[Column], detected: list[Detected], cells: FrameCell
         notes.append(f"Commas are read as decimal marks in {listed(commas, 5)}.")
     if zeros := [columns[j].name for j in used if cells.formats[j].dash_is_zero]:
         notes.append(f"A dash is read as 0 in {listed(zeros, 5)}. If it marks a gap, empty those cells.")
-    for meaning, names in _alike(columns, used, lambda j: cells.formats[j].answers):
-        notes.append(f"In {names}, the answers are read in this order: {' < '.join(meaning)}.")
-    for meaning, names in _alike(
-        columns,
-        used,
-        lambda j: (
-            *(f"{code:g}" for code in cells.formats[j].gap_codes),
-            *map(repr, cells.formats[j].gap_words),
-        ),
-    ):
-        keep = " (--use / use= keeps it as a number)" * ("'" not in meaning[-1])
-        notes.append(f"In {names}, {listed(meaning, last='or')} marks a gap{keep}.")
+    formats = {j: cells.formats[j] for j in used}
+    for answers, names in _alike(columns, {j: own.answers for j, own in formats.items() if own.answers}):
+        notes.append(f"In {names}, the answers are read in this order: {' < '.join(answers)}.")
+    gaps = {j: (own.gap_codes, own.gap_words) for j, own in formats.items() if own.gap_codes or own.gap_words}
+    for (codes, words), names in _alike(columns, gaps):
+        marks = listed([*(f"{code:g}" for code in codes), *map(repr, words)], last="or")
+        notes.append(
+            f"In {names}, {marks} marks a gap{'' if words else ' (--use / use= keeps it as a number)'}."
+        )
     ticks = [column.name for column, written in zip(columns, cells.formats, strict=True) if written.ticked]
     if ticks:
         notes.append(f"In {listed(ticks, 3)}, a filled cell is read as yes, and an empty one as no.")

@@ -124,7 +124,7 @@ def _text_facts(sample: pl.DataFrame) -> dict[str, dict[str, Any]]:
         mean_length=cell.str.len_chars().mean(),
         mean_words=cell.str.count_matches(r"[^\s\u2e80-\u9fff]+|[\u2e80-\u9fff]{1,2}").mean(),
         coded=cell.str.contains("^[^ ]*[0-9][^ ]*$").mean() > 0.9,
-        levels=cell.sort().head(FEW_LEVELS + 1),
+        levels=cell.head(FEW_LEVELS).sort(),
     )
     found = facts.rows_by_key("column", named=True, unique=True)
     for each in found.values():

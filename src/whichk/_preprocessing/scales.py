@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from whichk._arrays import Floats
+from whichk._io.detection import TOP_RATING
 from whichk._preprocessing import vocabulary as says
 from whichk._preprocessing.cells import RowChoice
 from whichk._preprocessing.frame_cells import FrameCells
 from whichk._preprocessing.profile import FEW_LEVELS, ColumnProfile
 
-TOP = 10
 # So many columns with one range are a scale. Short ranges are shared by chance, so they take more.
 FEWEST_ITEMS, FEWEST_SHORT_ITEMS = 3, 5
 # What survey software writes for "refused", "don't know" and "not asked".
@@ -36,7 +36,9 @@ def numbered_scales(profiles: dict[int, ColumnProfile], cells: FrameCells, rows:
         for j, p in profiles.items()
         if 1 < p.distinct <= FEW_LEVELS and p.whole and p.repeats
     }
-    answers = {j: own for j, own in answers.items() if own and min(own) >= -TOP and max(own) <= TOP}
+    answers = {
+        j: own for j, own in answers.items() if own and min(own) >= -TOP_RATING and max(own) <= TOP_RATING
+    }
     scales = []
     while tops := Counter(max(own) for own in answers.values() if len(own) > 2):
         top, count = tops.most_common(1)[0]
@@ -90,11 +92,17 @@ def _codes(values: Floats) -> tuple[float, ...]:
     top = next((low for low, high in pairwise(scale) if high > low + 1), max(scale, default=0))
     beyond = [level for level in scale if level > top]
     # Counts start from 0, and their tails have holes.
-    if beyond and top >= 3 and beyond[0] >= max(_LEAST_CODE, top + 4 * (scale[0] == 0)) and TOP not in beyond:
+    if (
+        beyond
+        and top >= 3
+        and beyond[0] >= max(_LEAST_CODE, top + 4 * (scale[0] == 0))
+        and TOP_RATING not in beyond
+    ):
         suspects.append(beyond)
     elif scale[:1] == [1] and top in (8, 9):  # scales of 7 points are too common to doubt
         first = next(
-            (code for code in range(_LEAST_CODE, 17 - top) if _breaks_the_order(values, code - 1, code)), TOP
+            (code for code in range(_LEAST_CODE, 17 - top) if _breaks_the_order(values, code - 1, code)),
+            TOP_RATING,
         )
         suspects.append([level for level in scale if level >= first])
     elif len(scale) < 0.8 * (max(scale, default=0) - min(scale, default=0)):  # 0, 5, 9 and 99 are prices
@@ -126,7 +134,7 @@ def lone_codes(p: ColumnProfile) -> tuple[float, ...]:
     levels = np.unique(p.values)
     coded = np.isin(levels, list(FAR_CODES))
     rest = levels[~coded]
-    is_rating = len(rest) > 2 and 0 <= rest[0] <= 1 and rest[-1] <= TOP and np.ptp(rest) <= len(rest)
+    is_rating = len(rest) > 2 and 0 <= rest[0] <= 1 and rest[-1] <= TOP_RATING and np.ptp(rest) <= len(rest)
     return (
         tuple(levels[coded].tolist())
         if is_rating and np.isin(p.values, levels[coded]).mean() < _MOST_CODED

@@ -10,6 +10,7 @@ from whichk._errors import DataError, listed
 from whichk._io.notation import CLOCK_FORMAT
 from whichk._io.words import SENTENCE_WORDS
 from whichk._preprocessing import vocabulary as says
+from whichk._preprocessing.bookkeeping import SURVEY_WEIGHT
 from whichk._preprocessing.options import Named
 from whichk._preprocessing.profile import ColumnProfile
 from whichk._preprocessing.roles import (
@@ -19,7 +20,6 @@ from whichk._preprocessing.roles import (
     MAX_CODES,
     MAX_NAMED_CODES,
     ROW_NUMBER,
-    SURVEY_WEIGHT,
     Judgement,
 )
 from whichk._preprocessing.scaling import FEWEST_DEPENDENT
@@ -33,9 +33,8 @@ DEPENDENT_SHARE = 0.5
 # So many numbers in one cell are a vector. So are so many numbered columns, with no more than this share of others.
 VECTOR_CELLS, VECTOR_COLUMNS, VECTOR_COMPANY = 16, 64, 0.1
 
-_DIMENSION = re.compile(
-    r"(?i)(.?|.*(emb|dim|vec|feat|latent|pc).*)[\W_]*"
-)  # e1 or embedding_1, and not sensor_1
+# e1 or embedding_1, and not sensor_1.
+_DIMENSION = re.compile(r"(?i)(.?|.*(emb|dim|vec|feat|latent|pc).*)[\W_]*")
 
 Dependent = Callable[[list[int]], list[int]]  # picks, among categories, those that depend on one another
 

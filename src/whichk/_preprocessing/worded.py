@@ -7,11 +7,12 @@ import numpy as np
 import polars as pl
 
 from whichk._arrays import Ints
+from whichk._io.detection import TOP_RATING
 from whichk._preprocessing import vocabulary as says
 from whichk._preprocessing.cells import RowChoice
 from whichk._preprocessing.frame_cells import FrameCells
 from whichk._preprocessing.profile import FEW_LEVELS, ColumnProfile
-from whichk._preprocessing.scales import FEWEST_ITEMS, FEWEST_SHORT_ITEMS, TOP
+from whichk._preprocessing.scales import FEWEST_ITEMS, FEWEST_SHORT_ITEMS
 
 # Words are in order if one score for each explains this share of the dependence between the items, and no other
 # score does nearly as well, as one would where people simply repeat their own choice.
@@ -54,7 +55,7 @@ def worded_scales(profiles: list[ColumnProfile], cells: FrameCells, rows: RowCho
                 (
                     each
                     for each in families
-                    if len(own & each[0]) > len(own - each[0]) and len(own | each[0]) <= TOP + 1
+                    if len(own & each[0]) > len(own - each[0]) and len(own | each[0]) <= TOP_RATING + 1
                 ),
                 None,
             )
@@ -62,7 +63,9 @@ def worded_scales(profiles: list[ColumnProfile], cells: FrameCells, rows: RowCho
                 families.append(family := (set(), []))
             family[0].update(own)
             family[1].append(j)
-    scales = [_in_order(sorted(items), cells, rows) for words, items in families if 2 < len(words) <= TOP + 1]
+    scales = [
+        _in_order(sorted(items), cells, rows) for words, items in families if 2 < len(words) <= TOP_RATING + 1
+    ]
     found = [scale for scale in scales if scale is not None]
     # A "low, medium, high" or two only describe, as lone categories do.
     counts = [len(scale.answers) for scale in found for _ in scale.items]

@@ -13,7 +13,7 @@ from markupsafe import Markup, escape
 
 from whichk import __version__
 from whichk._errors import listed
-from whichk._report import names, sentences, svg, wording
+from whichk._report import estimates, names, sentences, svg, wording
 from whichk._report.charts.gallery import Gallery
 from whichk._report.charts.heat_map import answer_table, heat_map
 from whichk._report.charts.marks import Chart, Tag
@@ -152,6 +152,7 @@ def environment() -> Environment:
     environment.tests["tag"] = lambda mark: isinstance(mark, Tag)
     environment.globals |= {
         "say": sentences,
+        "estimates": estimates,
         "strokes": svg.strokes,
         "names": names,
         "trait_bar": _trait_bar,

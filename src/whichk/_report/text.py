@@ -9,7 +9,7 @@ from rich.text import Text
 
 from whichk._decision import Curve
 from whichk._errors import listed
-from whichk._report import names, sentences
+from whichk._report import estimates, names, sentences
 from whichk._report.charts.heat_map import answer_table
 from whichk._report.decisions import decisions
 from whichk._report.evidence import Cluster, Evidence, Grouping, Outcome
@@ -135,13 +135,13 @@ def _outcomes(evidence: Evidence) -> Iterator[list[Line]]:
 
 
 def _estimates(outcome: Outcome, level: int, grouping: Grouping) -> Iterator[Line]:
-    remarks = [f"{sentences.figure(outcome, outcome.overall[level])} overall"]
+    remarks = [f"{estimates.figure(outcome, outcome.overall[level])} overall"]
     remarks += [f"one of {len(outcome.levels):,} values"] * (not outcome.is_single)
     remarks += ["no clear difference"] * (not outcome.effect and grouping.k > 1)
-    yield "", Text.assemble((f"The {sentences.measure(outcome, level)}", "bold"), f" ({'; '.join(remarks)})")
-    clusters = sentences.ranked(outcome, level)[:ROOMY_CLUSTERS]
+    yield "", Text.assemble((f"The {estimates.measure(outcome, level)}", "bold"), f" ({'; '.join(remarks)})")
+    clusters = estimates.ranked(outcome, level)[:ROOMY_CLUSTERS]
     rows: list[tuple[str, ...]] = [("#", "rate" if outcome.is_rate else "mean", "95% interval", "lift")]
-    rows += [(str(c), *sentences.estimate(outcome, c, level)) for c in clusters]
+    rows += [(str(c), *estimates.estimate(outcome, c, level)) for c in clusters]
     rows = [row[: None if any(each[-1] for each in rows[1:]) else -1] for row in rows]  # years have no lift
     widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
     for cells, title in zip(rows, ["", *(grouping.clusters[c].name for c in clusters)], strict=True):

@@ -1,0 +1,1 @@
+"""The model's file, as docs/scoring.md describes it."""
